@@ -1,0 +1,148 @@
+"""Running spaCy over documents, with the result as columns."""
+
+import threading
+import warnings
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import spacy
+from spacy.language import Language
+from thinc.api import Model as Network
+
+from bigspace.corpus.models import Model, locate_model
+from bigspace.corpus.network import accelerate
+from bigspace.corpus.pieces import paragraphs
+from bigspace.corpus.rules import STATE, Rules
+from bigspace.corpus.tokens import COLUMNS_AT_LEVEL, Annotated
+from bigspace.errors import BigspaceError
+from bigspace.tasks import pack
+
+BATCH_CHARACTERS = 50_000  # about 10,000 tokens; larger batches cost memory and gain little
+MAX_LEXEMES = 400_000  # spaCy never forgets a word; past this many, a fresh pipeline keeps memory flat
+
+PARSERS = {"parser", "beam_parser"}
+ENTITY_FINDERS = {"ner", "beam_ner", "entity_ruler", "span_ruler", "entity_linker"}
+ATTRIBUTE_OF = {"form": "ORTH", "lemma": "LEMMA", "pos": "POS", "tag": "TAG", "relation": "DEP"}
+STRUCTURE = ["SPACY", "SENT_START", "HEAD", "ENT_IOB", "ENT_TYPE"]
+
+_lock = threading.Lock()  # a pipeline cannot be shared by a worker's threads
+
+
+def load_pipeline(name: str, level: str) -> Language:
+    """The pipeline with only the components that `level` needs, and a sentencizer if it has no parser."""
+    if name.startswith("blank:"):
+        try:
+            nlp = spacy.blank(name.removeprefix("blank:"))
+        except ImportError as error:
+            raise BigspaceError(f"parse.model: cannot make the tokenizer {name}: {error}") from None
+    else:
+        folder = locate_model(name, lambda _: None)
+        config = spacy.util.load_config(folder / "config.cfg")
+        unwanted = {"entities": set(), "dependencies": ENTITY_FINDERS}.get(level, PARSERS | ENTITY_FINDERS)
+        exclude = [
+            component
+            for component in config["nlp"]["pipeline"]
+            if level == "tokens"
+            or component in config["nlp"]["disabled"]
+            or config["components"][component].get("factory") in unwanted
+        ]
+        nlp = spacy.load(folder, exclude=exclude)
+    assigned = {what for pipe in nlp.pipe_names for what in nlp.get_pipe_meta(pipe).assigns}
+    needs = {"lemma": "token.lemma", "head": "token.dep", "entity": "doc.ents"}
+    for column, highest in (("lemma", "tokens"), ("head", "lemmas"), ("entity", "dependencies")):
+        if column in COLUMNS_AT_LEVEL[level] and needs[column] not in assigned:
+            raise BigspaceError(
+                f"The spaCy pipeline {name} does not assign {needs[column]}, which parse.level = {level} "
+                f"needs. Set parse.level = {highest}, or choose another parse.model."
+            )
+    if "token.is_sent_start" not in assigned:
+        nlp.add_pipe("sentencizer", first=True)
+    return nlp
+
+
+class Annotator:
+    def __init__(self, nlp: Language, level: str) -> None:
+        self.nlp = nlp
+        self.columns = COLUMNS_AT_LEVEL[level]
+        self.rules = Rules(nlp)
+        if hasattr(nlp.tokenizer, "max_cache_size"):
+            nlp.tokenizer.max_cache_size = MAX_LEXEMES
+        for _, component in nlp.pipeline:
+            if isinstance(network := getattr(component, "model", None), Network):
+                accelerate(network)
+
+    def annotate(self, texts: Sequence[str], *, paragraph_per_line: bool) -> Annotated:
+        pieces: list[str] = []
+        first_piece_of_document, first_piece_of_paragraph = [], []
+        for text in texts:
+            first_piece_of_document.append(len(pieces))
+            for paragraph in paragraphs(text, by_line=paragraph_per_line):
+                first_piece_of_paragraph.append(len(pieces))
+                pieces += paragraph
+        # The parser steps through a batch's pieces together, so it is quickest when they are equally long.
+        order = sorted(range(len(pieces)), key=lambda number: len(pieces[number]))
+        batches = [self._run(batch) for batch in pack((pieces[i] for i in order), len, BATCH_CHARACTERS)]
+
+        def as_run(name: str) -> np.ndarray:
+            return np.concatenate([batch.pop(name) for batch in batches] or [np.empty(0, np.int32)])
+
+        rank = np.argsort(order)
+        lengths = as_run("lengths")
+        piece_starts = np.concatenate([[0], np.cumsum(lengths[rank])])
+        moved_by = (np.cumsum(lengths) - lengths)[rank] - piece_starts[:-1]
+        in_text_order = np.arange(piece_starts[-1]) + np.repeat(moved_by, lengths[rank])
+
+        def joined(name: str) -> np.ndarray:
+            return as_run(name)[in_text_order]
+
+        starts_sentence = joined("starts_sentence").astype(bool)
+        starts_sentence[piece_starts[:-1]] = True
+        return Annotated(
+            {name: self._column(name, joined(name)) for name in self.columns},
+            piece_starts[first_piece_of_document],
+            piece_starts[first_piece_of_paragraph],
+            np.flatnonzero(starts_sentence),
+        )
+
+    def _run(self, pieces: list[str]) -> dict[str, np.ndarray]:
+        docs = list(self.nlp.pipe(pieces, batch_size=len(pieces), disable=self.rules.names))
+        lengths = [len(doc) for doc in docs]
+        table = np.concatenate([doc.to_array(STRUCTURE + STATE) for doc in docs])
+        space, starts, head, iob, entity = table[:, : len(STRUCTURE)].T
+        state = self.rules.apply(table[:, len(STRUCTURE) :], lengths)
+        values = {name: state[:, STATE.index(attribute)] for name, attribute in ATTRIBUTE_OF.items()}
+        # The lowest bit says whether a token begins its entity.
+        values |= {"space": space != 0, "head": head.astype(np.int32), "entity": entity << 1 | (iob == 3)}
+        kept = {name: values[name].copy() for name in self.columns}
+        return kept | {"starts_sentence": starts == 1, "lengths": np.array(lengths)}
+
+    def _column(self, name: str, values: np.ndarray) -> pa.Array:
+        if name in ("space", "head"):
+            return pa.array(values.astype(bool if name == "space" else np.int32))
+        strings = self.nlp.vocab.strings
+        encoded = pa.array(values).dictionary_encode()
+        keys = encoded.dictionary.to_pylist()
+        if name == "entity":
+            labels = {label for group in self.nlp.pipe_labels.values() for label in group}
+            label_of = {strings[label] << 1 & 2**64 - 1: label for label in labels}
+            words = [("B-" if key & 1 else "I-") + label_of[key & ~1] if key > 1 else "O" for key in keys]
+        else:
+            words = [strings[key] for key in keys]
+        return pa.DictionaryArray.from_arrays(encoded.indices, pa.array(words, pa.string()))
+
+
+@lru_cache(maxsize=1)
+def _annotator(model: Model, level: str) -> Annotator:
+    return Annotator(load_pipeline(model.name, level), level)
+
+
+def annotate(texts: Sequence[str], model: Model, level: str, *, paragraph_per_line: bool) -> Annotated:
+    """Annotates normalised texts with this process's one copy of the pipeline."""
+    with _lock, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message=r"\[W108\]")  # a lemmatizer's word on untagged tokens
+        annotator = _annotator(model, level)
+        if len(annotator.nlp.vocab) > MAX_LEXEMES:
+            _annotator.cache_clear()
+        return annotator.annotate(texts, paragraph_per_line=paragraph_per_line)

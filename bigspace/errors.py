@@ -1,0 +1,16 @@
+"""Errors meant for users."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class BigspaceError(Exception):
+    """A mistake that the user can mend. The message names the cause and the remedy."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> BigspaceError:
+    """The error for a name that is not among `known`, with the nearest one or else all of them."""
+    names = list(known)
+    nearest = get_close_matches(name, names, n=1)
+    hint = f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {', '.join(names)}."
+    return BigspaceError(f"Unknown {kind} {name!r}. {hint}")

@@ -1,0 +1,76 @@
+"""Progress on stderr: bars on a terminal or in a notebook, plain lines elsewhere."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+SECONDS_BETWEEN_LINES = 15
+
+Advance = Callable[[float], None]
+
+
+def human(number: float) -> str:
+    """1234567 as 1.2M."""
+    for size, suffix in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e4, "k")):
+        if number >= size:
+            return f"{number / (1e3 if suffix == 'k' else size):.1f}{suffix}"
+    return f"{number:.0f}" if number >= 10 or number == int(number) else f"{number:.1f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def _status(done: float, total: float, unit: str, elapsed: float) -> str:
+    amount = f"{human(done)} of {human(total)} {unit}"
+    if not done:
+        return amount
+    rate = done / max(elapsed, 1e-6)
+    clock = f"{duration((total - done) / rate)} left" if done < total else f"took {duration(elapsed)}"
+    return f"{amount}, {human(rate)}/s, {clock}"
+
+
+class Reporter:
+    def __init__(self, *, quiet: bool = False) -> None:
+        self.console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False)
+
+    def note(self, message: str) -> None:
+        self.console.print(message, soft_wrap=True)
+
+    @contextmanager
+    def bar(self, label: str, total: float, unit: str) -> Iterator[Advance]:
+        """Yields a function to call with each amount of `unit` that is finished."""
+        live = self.console.is_terminal or self.console.is_jupyter
+        columns = TextColumn("{task.description:<22}"), BarColumn(20), TextColumn("{task.fields[status]}")
+        started = last_line = time.monotonic()
+        done = 0.0
+        display = Progress(*columns, console=self.console, disable=not live, refresh_per_second=4)
+        task = display.add_task(label, total=total, status=_status(0, total, unit, 0))
+
+        def advance(amount: float) -> None:
+            nonlocal done, last_line
+            done, now = done + amount, time.monotonic()
+            status = _status(done, max(total, done), unit, now - started)
+            display.update(task, completed=done, status=status)
+            if not live and done < total and now - last_line > SECONDS_BETWEEN_LINES:
+                last_line = now
+                self.note(f"{label}: {status}")
+
+        if live:
+            display.start()
+        try:
+            yield advance
+            # `total` may have been an estimate.
+            status = _status(done, done, unit, time.monotonic() - started)
+            display.update(task, total=done, status=status)
+            if not live:
+                self.note(f"{label}: {status}")
+        finally:
+            if live:
+                display.stop()
