@@ -1,1 +1,33 @@
+"""Count-based distributional semantic models from large corpora, out of core, on Dask."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from bigspace.errors import BigspaceError
+
+if TYPE_CHECKING:
+    from bigspace.config import Config, load_config
+    from bigspace.pipeline import build
+    from bigspace.query.space import Space, open
+
 __version__ = "0.1.0"
+__all__ = ["BigspaceError", "Config", "Space", "build", "load_config", "open"]
+
+# Imported on first use, so that a query never waits for Dask, spaCy or numba.
+_MODULE_OF = {
+    "Config": "config",
+    "load_config": "config",
+    "build": "pipeline",
+    "Space": "query.space",
+    "open": "query.space",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'bigspace' has no attribute {name!r}")
+    return getattr(import_module(f"bigspace.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -43,13 +43,17 @@ def _remote(address: str) -> Client:
     try:
         return Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise BigspaceError(f"Cannot reach a Dask scheduler at {address} ({error}). Check --scheduler.") from None
+        raise BigspaceError(
+            f"Cannot reach a Dask scheduler at {address} ({error}). Check --scheduler."
+        ) from None
 
 
 @contextmanager
 def _local(settings: ClusterConfig) -> Iterator[Client]:
     available = int(MEMORY_LIMIT * 0.8)
-    workers = settings.workers or max(1, min(CPU_COUNT, available // (settings.memory or USUAL_WORKER_MEMORY)))
+    workers = settings.workers or max(
+        1, min(CPU_COUNT, available // (settings.memory or USUAL_WORKER_MEMORY))
+    )
     memory = int(settings.memory or available // workers)
     if memory < LEAST_WORKER_MEMORY:
         raise BigspaceError(

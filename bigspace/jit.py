@@ -5,6 +5,8 @@ from functools import partial
 from typing import Any
 
 import numba
+from llvmlite import ir
+from numba.core import cgutils
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
@@ -16,3 +18,14 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
         return jit(cache=True)(function)
     except RuntimeError:  # no writable cache folder, as in a read-only container
         return jit()(function)
+
+
+def multiply_add(builder: Any, number: Any, vector: Any, addend: Any) -> Any:
+    """For a numba intrinsic: the code for `number * vector + addend`, on vectors of float32."""
+    kind = vector.type
+    function = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(kind, [kind] * 3), f"llvm.fmuladd.v{kind.count}f32"
+    )
+    first = builder.insert_element(kind(ir.Undefined), number, ir.IntType(32)(0))
+    spread = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), kind.count)(None))
+    return builder.call(function, [spread, vector, addend])

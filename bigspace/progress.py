@@ -1,9 +1,12 @@
 """Progress on stderr: bars on a terminal or in a notebook, plain lines elsewhere."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Self
 
+import psutil
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
@@ -74,3 +77,29 @@ class Reporter:
         finally:
             if live:
                 display.stop()
+
+
+class MemoryWatch:
+    """Samples the memory of this process and its children, which are a local cluster's workers."""
+
+    def __enter__(self) -> Self:
+        self.peak = 0
+        self._stopped = threading.Event()
+        threading.Thread(target=self._watch, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopped.set()
+
+    def reset(self) -> None:
+        self.peak = 0
+        self._sample()
+
+    def _watch(self) -> None:
+        while not self._stopped.wait(0.25):
+            self._sample()
+
+    def _sample(self) -> None:
+        with suppress(psutil.Error):  # a process has just ended
+            processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+            self.peak = max(self.peak, sum(process.memory_info().rss for process in processes))

@@ -178,6 +178,8 @@ class ReduceConfig(Section):
     skip: NonNegativeInt = 0
     center: bool = True
     seed: NonNegativeInt = 0
+    tolerance: Annotated[float, Field(ge=1e-5, lt=1)] | None = None
+    nonzeros: PositiveInt = 8  # random_indexing
 
 
 class ClusterConfig(Section):
@@ -192,7 +194,9 @@ class Config(Section):
     parse: ParseConfig = ParseConfig()
     terms: TermsConfig = TermsConfig()
     features: WordsConfig = WordsConfig()
-    context: Annotated[list[ContextConfig], BeforeValidator(_as_list), Field(min_length=1)] = [ContextConfig()]
+    context: Annotated[list[ContextConfig], BeforeValidator(_as_list), Field(min_length=1)] = [
+        ContextConfig()
+    ]
     select: SelectConfig = SelectConfig()
     score: ScoreConfig = ScoreConfig()
     reduce: ReduceConfig = ReduceConfig()

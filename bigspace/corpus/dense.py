@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from bigspace.jit import kernel
+from bigspace.jit import kernel, multiply_add
 
 # A tile of TILE_ROWS x PANEL results fills the processor's vector registers.
 LANES, TILE_ROWS = (16, 8) if binding.get_host_cpu_features().get("avx512f") else (8, 4)
@@ -48,11 +48,7 @@ def _tile(_: Any, left: Any, left_stride: Any, panel: Any, result: Any, result_s
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         a, b, c = (context.make_array(signature.args[i])(context, builder, values[i]) for i in (0, 2, 3))
         vector = ir.VectorType(ir.FloatType(), LANES)
-        multiply_add = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{LANES}f32"
-        )
         index = cgutils.intp_t
-        every_lane = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
 
         def address(array: Any, row: Any, stride: Any, column: Any) -> Any:
             return builder.gep(array.data, [builder.add(builder.mul(row, stride), column)])
@@ -60,15 +56,15 @@ def _tile(_: Any, left: Any, left_stride: Any, panel: Any, result: Any, result_s
         def vector_at(array: Any, row: Any, stride: Any, number: int) -> Any:
             return builder.bitcast(address(array, row, stride, index(number * LANES)), vector.as_pointer())
 
-        sums = [[cgutils.alloca_once_value(builder, vector(None)) for _ in range(3)] for _ in range(TILE_ROWS)]
+        sums = [
+            [cgutils.alloca_once_value(builder, vector(None)) for _ in range(3)] for _ in range(TILE_ROWS)
+        ]
         with cgutils.for_range(builder, builder.extract_value(b.shape, 0)) as loop:
             weights = [builder.load(vector_at(b, loop.index, index(PANEL), j), align=4) for j in range(3)]
             for i, row in enumerate(sums):
                 value = builder.load(address(a, index(i), values[1], loop.index))
-                first = builder.insert_element(vector(ir.Undefined), value, ir.IntType(32)(0))
-                spread = builder.shuffle_vector(first, first, every_lane)
                 for total, weight in zip(row, weights, strict=True):
-                    builder.store(builder.call(multiply_add, [spread, weight, builder.load(total)]), total)
+                    builder.store(multiply_add(builder, value, weight, builder.load(total)), total)
         for i, row in enumerate(sums):
             for j, total in enumerate(row):
                 builder.store(builder.load(total), vector_at(c, index(i), values[4], j), align=4)

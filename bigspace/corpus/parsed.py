@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -50,7 +51,9 @@ class ParsedCorpus:
     @classmethod
     def from_dict(cls, location: Location, values: dict[str, Any]) -> Self:
         shards = tuple(Shard(**shard | {"shift": tuple(shard["shift"])}) for shard in values["shards"])
-        return cls(location, values["level"], values["model"], values["language"], tuple(values["columns"]), shards)
+        return cls(
+            location, values["level"], values["model"], values["language"], tuple(values["columns"]), shards
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"location": self.location.url}
@@ -70,10 +73,21 @@ class ParsedCorpus:
 
     def documents(self, shard: Shard) -> pa.Table:
         """The documents that have tokens in the shard, or begin there."""
-        if shard.continues != "nothing":
-            position = self.shards.index(shard)
-            shard = next(s for s in reversed(self.shards[:position]) if s.continues == "nothing")
-        return self._read("documents", shard, None)
+        return self._read("documents", self.opening(shard), None)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {shard.name: position for position, shard in enumerate(self.shards)}
+
+    def position(self, shard: Shard) -> int:
+        return self._positions[shard.name]
+
+    def opening(self, shard: Shard) -> Shard:
+        """The shard in which this one's first document begins."""
+        position = self.position(shard)
+        while self.shards[position].continues != "nothing":
+            position -= 1
+        return self.shards[position]
 
     def _read(self, table: str, shard: Shard, columns: Sequence[str] | None) -> pa.Table:
         for folder in (self.location, self.location / "retired"):
@@ -103,7 +117,9 @@ def read_manifest(location: Location) -> dict[str, Any] | None:
 
 def write_manifest(location: Location, corpus: ParsedCorpus | None) -> None:
     """Without `corpus`, marks the folder as bigspace's but unfinished."""
-    (location / MANIFEST).write_json({"format_version": FORMAT_VERSION} | (corpus.to_dict() if corpus else {}))
+    (location / MANIFEST).write_json(
+        {"format_version": FORMAT_VERSION} | (corpus.to_dict() if corpus else {})
+    )
 
 
 def _damaged(file: Location, error: Exception) -> BigspaceError:

@@ -6,20 +6,23 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from bigspace.config import Config, fingerprint
 from bigspace.corpus.formats import FORMATS
 from bigspace.corpus.formats.base import Origin
+from bigspace.corpus.formats.triples import read_triples
 from bigspace.corpus.models import Model, describe_model
 from bigspace.corpus.parsed import FORMAT_VERSION, ParsedCorpus, Shard, read_manifest, write_manifest
 from bigspace.corpus.pieces import normalize
 from bigspace.corpus.sharding import Part, plan_shards
 from bigspace.corpus.sources import Source, find_sources
-from bigspace.corpus.tokens import COLUMNS_AT_LEVEL, document_table, to_parquet, token_table
+from bigspace.corpus.tokens import COLUMNS_AT_LEVEL, Annotated, document_table, to_parquet, token_table
 from bigspace.corpus.whitespace import split_on_whitespace
 from bigspace.errors import BigspaceError
 from bigspace.progress import Reporter
 from bigspace.store.location import Location
+from bigspace.store.matrix import offsets
 from bigspace.tasks import Runner, task
 
 TABLES = ("tokens", "documents")
@@ -31,14 +34,19 @@ class ParseJob:
 
     location: Location
     config: Config
+    level: str
     model: Model | None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return COLUMNS_AT_LEVEL[self.level]
 
     @property
     def settings_name(self) -> str:
         return fingerprint(
             FORMAT_VERSION,
             self.config.corpus.model_dump(exclude={"paths", "format", "where", "deduplicate"}),
-            self.config.parse.model_dump(include={"level", "shard_size"}),
+            {"level": self.level, "shard_size": self.config.parse.shard_size},
             self.model and (self.model.digest, version("spacy").split(".")[:2]),
         )
 
@@ -55,13 +63,17 @@ def prepare(config: Config, location: Location, reporter: Reporter) -> tuple[Par
         raise BigspaceError(
             f"{location} exists and is not a parsed corpus, so it is left alone. Set parse.output to another folder."
         )
-    model = None if config.parse.level == "whitespace" else describe_model(config.parse.model, reporter.note)
-    return ParseJob(location, config, model), sources
+    formats = {source.format for source in sources}
+    if "triples" in formats and len(formats) > 1:
+        raise BigspaceError("The corpus has both triples and text. Build a space from one or the other.")
+    level = "triples" if "triples" in formats else config.parse.level
+    model = None if level in ("whitespace", "triples") else describe_model(config.parse.model, reporter.note)
+    return ParseJob(location, config, level, model), sources
 
 
 def parse(job: ParseJob, sources: Sequence[Source], runner: Callable[[], Runner]) -> tuple[ParsedCorpus, int]:
     """The parsed corpus, and how many of its shards had to be parsed now."""
-    location, level = job.location, job.config.parse.level
+    location, level = job.location, job.level
     if read_manifest(location) is None:
         write_manifest(location, None)
     parsed = _stems(location / "shards")
@@ -83,7 +95,7 @@ def parse(job: ParseJob, sources: Sequence[Source], runner: Callable[[], Runner]
     model = job.model
     shards = _describe(location, planned)
     corpus = ParsedCorpus(
-        location, level, model and model.name, model and model.language, COLUMNS_AT_LEVEL[level], shards
+        location, level, model and model.name, model and model.language, job.columns, shards
     )
     write_manifest(location, corpus)
     (location / "chunks").remove()
@@ -133,11 +145,15 @@ def _parse_shard(job: ParseJob, name: str, parts: Sequence[Part]) -> None:
         return  # a finished task runs again when its worker dies
     texts: list[str] = []
     rows: list[tuple[int, str, str, dict[str, Any]]] = []
+    triples = []
     for part in parts:
         source = part.source
         chunk = part.read(location, settings_name, config)
         file_key = int(fingerprint(source.url), 16) % 2**62
-        for document in FORMATS[source.format].read(chunk, Origin(source.url, source.name), config.corpus):
+        origin = Origin(source.url, source.name)
+        if job.level == "triples":
+            triples.append(read_triples(chunk, origin, config.corpus))
+        for document in FORMATS[source.format].read(chunk, origin, config.corpus):
             texts.append(normalize(document.text))
             rows.append((file_key + document.line, document.id, source.url, document.fields))
     if job.model:
@@ -145,6 +161,11 @@ def _parse_shard(job: ParseJob, name: str, parts: Sequence[Part]) -> None:
 
         by_line = config.corpus.paragraphs == "line"
         annotated = annotate(texts, job.model, config.parse.level, paragraph_per_line=by_line)
+    elif triples:
+        starts = offsets([len(table) for table in triples])[:-1]
+        columns = pa.concat_tables(triples)
+        encoded = {name: columns[name].combine_chunks().dictionary_encode() for name in ("target", "context")}
+        annotated = Annotated(encoded | {"count": columns["count"]}, starts, starts, starts)
     else:
         annotated = split_on_whitespace(texts)
     tokens = token_table(annotated, np.array([row[0] for row in rows], np.int64), _first_number(parts[0]))

@@ -17,6 +17,7 @@ COLUMNS_AT_LEVEL = {
     "lemmas": _LEMMAS,
     "dependencies": (*_LEMMAS, "head", "relation"),
     "entities": (*_LEMMAS, "head", "relation", "entity"),
+    "triples": ("target", "context", "count"),
 }
 
 
@@ -39,7 +40,7 @@ def token_table(annotated: Annotated, keys: np.ndarray, first_number: int) -> pa
 
     The first document's numbers begin at `first_number`, the others' at 0.
     """
-    size = len(annotated.columns["form"])
+    size = len(next(iter(annotated.columns.values())))
     document_starts = annotated.document_starts
     positions = {"document": np.repeat(keys, np.diff(document_starts, append=size))}
     for name, starts in (("paragraph", annotated.paragraph_starts), ("sentence", annotated.sentence_starts)):

@@ -45,6 +45,10 @@ class Location:
     def path(self) -> str:
         return self.url if self.is_local else fsspec.url_to_fs(self.url)[1]
 
+    def relative_to(self, other: "Location") -> str | None:
+        """A path from `other` to here, which still holds when a folder with both in it is moved."""
+        return os.path.relpath(self.url, other.url) if self.is_local and other.is_local else None
+
     def exists(self) -> bool:
         return self.fs.exists(self.path)
 

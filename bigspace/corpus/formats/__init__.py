@@ -1,6 +1,6 @@
 """The input formats. A new one is a module with a `Format`, and an entry here."""
 
-from bigspace.corpus.formats import jsonl, parquet, text
+from bigspace.corpus.formats import jsonl, parquet, text, triples
 from bigspace.corpus.formats.base import Format
 
 FORMATS: dict[str, Format] = {
@@ -8,6 +8,7 @@ FORMATS: dict[str, Format] = {
     "lines": text.LINES,
     "jsonl": jsonl.JSONL,
     "parquet": parquet.PARQUET,
+    "triples": triples.TRIPLES,
 }
 
 

@@ -1,0 +1,40 @@
+"""The command line: argument parsing and printing, nothing else.
+
+Commands import what they need when they run, so that `--help` answers at once.
+"""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from bigspace import __version__
+from bigspace.cli import building, querying
+from bigspace.errors import BigspaceError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(building.app)
+app.add_typer(querying.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"bigspace {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Build count-based word spaces from corpora of any size, and ask them things."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="bigspace")
+    except (BigspaceError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

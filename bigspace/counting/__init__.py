@@ -1,0 +1,1 @@
+"""From a parsed corpus to vocabularies and co-occurrence counts."""

@@ -1,0 +1,1 @@
+"""From a sparse matrix of scores to dense word vectors."""

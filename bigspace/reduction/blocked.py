@@ -1,0 +1,183 @@
+"""A sparse matrix spread over the workers in blocks of rows, and its products with chunked dense matrices."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from distributed import Future
+
+from bigspace.reduction.product import PANEL, Tiled, as_panel, empty_panel
+from bigspace.reduction.tall import CHUNK_ROWS, Tall
+from bigspace.store.assembly import block_cells
+from bigspace.store.matrix import Block, StoredMatrix, balanced_ranges
+from bigspace.tasks import Runner
+
+BYTES_PER_CELL = 9
+CELLS_PER_ROW = 16  # a row costs about as much time as this many cells
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The rows `start` to `stop`, and how a worker reads them."""
+
+    start: int
+    stop: int
+    cells: int
+    read: Callable[[], Block]
+
+
+@dataclass(frozen=True)
+class Shift:
+    """The matrix stands for A - outer(by_row, by_column), which centres it without making it dense."""
+
+    by_row: np.ndarray
+    by_column: np.ndarray
+
+
+def plan_ranges(runner: Runner, row_cells: np.ndarray) -> list[tuple[int, int]]:
+    """Blocks of equal cost, the same number for each worker, of bounded cells and rows."""
+    costs = row_cells + CELLS_PER_ROW
+    count = -(-int(costs.sum()) // block_cells(runner))
+    count = -(-count // runner.slots) * runner.slots if costs.sum() > 2**18 else 1
+    ranges = balanced_ranges(costs, np.inf, count)
+    cuts = [cut for start, stop in ranges for cut in range(start, stop, 2 * CHUNK_ROWS)]
+    return list(pairwise([*cuts, len(costs)]))
+
+
+def stored_pieces(runner: Runner, matrix: StoredMatrix) -> list[Piece]:
+    return [
+        Piece(start, stop, int(matrix.indptr[stop] - matrix.indptr[start]), partial(matrix.rows, start, stop))
+        for start, stop in plan_ranges(runner, np.diff(matrix.indptr))
+    ]
+
+
+@dataclass(frozen=True)
+class Share:
+    """The pieces that one worker multiplies. `kept` has those that stay in its memory, or else None."""
+
+    home: str
+    pieces: list[Piece]
+    kept: list[Future | None]
+
+
+@dataclass(frozen=True)
+class BlockedMatrix:
+    runner: Runner
+    width: int
+    shares: list[Share]
+    shift: Future | None = None
+
+    @classmethod
+    def spread(
+        cls, runner: Runner, pieces: Sequence[Piece], width: int, *, reserve: int = 0, keep: bool = True
+    ) -> Self:
+        """Keeps in memory as many pieces as fit beside `reserve` bytes of dense factors; the rest are reread."""
+        costs = np.array([piece.cells + CELLS_PER_ROW * (piece.stop - piece.start) for piece in pieces])
+        slot_of = ((np.cumsum(costs) - costs / 2) * runner.slots / costs.sum()).astype(int)
+        shares = []
+        for slot in np.unique(slot_of):
+            home, mine = runner.addresses[slot], [pieces[i] for i in np.flatnonzero(slot_of == slot)]
+            room = runner.task_memory - reserve / runner.slots - 3 * width * PANEL * 4 if keep else -1
+            fits = np.cumsum([piece.cells * BYTES_PER_CELL for piece in mine]) <= room
+            kept = [
+                runner.submit(_tile, piece, width, on=home) if fit else None
+                for piece, fit in zip(mine, fits, strict=True)
+            ]
+            shares.append(Share(home, mine, kept))
+        return cls(runner, width, shares)
+
+    def shifted(self, shift: Shift | None) -> "BlockedMatrix":
+        return replace(self, shift=shift and self.runner.share(shift))
+
+    def _on_shares(self, function: Callable[..., Any], *arguments: Any, **inputs: Any) -> list[Future]:
+        return [
+            self.runner.submit(
+                function, share.pieces, *arguments, on=share.home, kept=share.kept, shift=self.shift, **inputs
+            )
+            for share in self.shares
+        ]
+
+    def gram_times(self, panel: Tall) -> Tall:
+        """AᵀA times a matrix of PANEL columns. One read of a block serves both products."""
+        sums = self._on_shares(_gram_times, chunks=list(panel.chunks))
+        parts = [
+            [
+                self.runner.submit(_rows, *rows, on=share.home, matrix=s)
+                for share, s in zip(self.shares, sums, strict=True)
+            ]
+            for rows in pairwise(panel.bounds)
+        ]
+        chunks = [
+            self.runner.submit(_add, on=home, parts=mine)
+            for home, mine in zip(panel.homes, parts, strict=True)
+        ]
+        return replace(panel, chunks=chunks)
+
+    def times(self, dense: Tall, columns: int) -> Tall:
+        """A times `dense`, a panel at a time, so that no worker holds all of `dense`."""
+        panels = []
+        for first in range(0, columns, PANEL):
+            panel = dense.scale_columns(np.ones(min(PANEL, columns - first)), first)
+            panels.append(self._on_shares(_times, chunks=list(panel.chunks)))
+            self.runner.wait(panels[-1])
+        homes, chunks = [], []
+        for number, share in enumerate(self.shares):
+            for position in range(len(share.pieces)):
+                mine = [results[number] for results in panels]
+                chunks.append(
+                    self.runner.submit(_side_by_side, position, columns, on=share.home, panels=mine)
+                )
+                homes.append(share.home)
+        bounds = [0, *(piece.stop for share in self.shares for piece in share.pieces)]
+        return Tall(self.runner, bounds, homes, chunks)
+
+
+def _tile(piece: Piece, width: int) -> Tiled:
+    return Tiled.of(piece.read(), width)
+
+
+def _products(
+    pieces: Sequence[Piece], kept: Sequence[Tiled | None], shift: Shift | None, panel: np.ndarray
+) -> Iterator[tuple[Piece, Tiled, np.ndarray]]:
+    moved = None if shift is None else (shift.by_column @ panel).astype(np.float32)
+    for piece, held in zip(pieces, kept, strict=True):
+        block = held or _tile(piece, len(panel))
+        product = block.times(panel)
+        if shift:
+            product -= np.outer(shift.by_row[piece.start : piece.stop].astype(np.float32), moved)
+        yield piece, block, product
+
+
+def _times(
+    pieces: Sequence[Piece], kept: Sequence[Tiled | None], shift: Shift | None, chunks: Sequence[np.ndarray]
+) -> list[np.ndarray]:
+    return [product for _, _, product in _products(pieces, kept, shift, as_panel(*chunks))]
+
+
+def _gram_times(
+    pieces: Sequence[Piece], kept: Sequence[Tiled | None], shift: Shift | None, chunks: Sequence[np.ndarray]
+) -> np.ndarray:
+    panel = as_panel(*chunks)
+    result, moved = empty_panel(len(panel)), np.zeros(PANEL)
+    for piece, block, product in _products(pieces, kept, shift, panel):
+        block.add_transposed(product, result)
+        if shift:
+            moved += shift.by_row[piece.start : piece.stop] @ product
+    if shift:
+        result -= np.outer(shift.by_column.astype(np.float32), moved.astype(np.float32))
+    return result
+
+
+def _rows(start: int, stop: int, matrix: np.ndarray) -> np.ndarray:
+    return matrix[start:stop]
+
+
+def _add(parts: Sequence[np.ndarray]) -> np.ndarray:
+    return sum(parts[1:], parts[0])
+
+
+def _side_by_side(position: int, columns: int, panels: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
+    return np.hstack([panel[position][:, : columns - number * PANEL] for number, panel in enumerate(panels)])

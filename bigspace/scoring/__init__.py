@@ -1,0 +1,1 @@
+"""From counts to scores: association measures, term weights, transforms and feature selection."""
