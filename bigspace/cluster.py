@@ -21,6 +21,12 @@ USUAL_WORKER_MEMORY = 2 * 10**9
 LEAST_WORKER_MEMORY = 8 * 10**8
 SECONDS_TO_CONNECT = 15
 SECONDS_FOR_FIRST_WORKER = 120
+LOCAL_SETTINGS = {
+    "distributed.admin.large-graph-warning-threshold": "1GB",
+    # Dask's default hands every array of over 128 kB back to the system, to be faulted in anew.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**27,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**24,
+}
 
 
 @contextmanager
@@ -43,26 +49,21 @@ def _remote(address: str) -> Client:
     try:
         return Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise BigspaceError(
-            f"Cannot reach a Dask scheduler at {address} ({error}). Check --scheduler."
-        ) from None
+        raise BigspaceError(f"Cannot reach a Dask scheduler at {address} ({error}). Check --scheduler.") from None
 
 
 @contextmanager
 def _local(settings: ClusterConfig) -> Iterator[Client]:
     available = int(MEMORY_LIMIT * 0.8)
-    workers = settings.workers or max(
-        1, min(CPU_COUNT, available // (settings.memory or USUAL_WORKER_MEMORY))
-    )
+    workers = settings.workers or max(1, min(CPU_COUNT, available // (settings.memory or USUAL_WORKER_MEMORY)))
     memory = int(settings.memory or available // workers)
     if memory < LEAST_WORKER_MEMORY:
         raise BigspaceError(
             f"A worker needs at least {LEAST_WORKER_MEMORY // 10**6} MB but would get {memory / 1e6:.0f} MB. "
             "Raise --memory (as in --memory 3GB) or lower --workers."
         )
-    quiet = {"distributed.admin.large-graph-warning-threshold": "1GB"}
     with (
-        dask.config.set(quiet),
+        dask.config.set(LOCAL_SETTINGS),
         _environment_restored(),
         _main_module_hidden(),
         LocalCluster(

@@ -70,9 +70,7 @@ def build(
     >>> space.neighbors("dog")  # doctest: +SKIP
     """
     given: Mapping[str, Any] = {
-        "corpus.paths": corpus
-        if corpus is None or isinstance(corpus, str | os.PathLike)
-        else list(corpus) or None,
+        "corpus.paths": corpus if corpus is None or isinstance(corpus, str | os.PathLike) else list(corpus) or None,
         "output": output,
         "cluster.workers": workers,
         "cluster.memory": memory,
@@ -157,9 +155,7 @@ class _Build:
             beside = self.space.location.url.removesuffix(".zarr") + ".corpus"
             location = Location.of(config.parse.output or beside)
             if f"{location}/".startswith(f"{self.space.location}/"):
-                raise BigspaceError(
-                    "parse.output must lie outside the space, since many spaces may share it."
-                )
+                raise BigspaceError("parse.output must lie outside the space, since many spaces may share it.")
             job, sources = prepare(config, location, self.reporter)
             self.config = resolve(config, job.columns, job.model and job.model.language)
             with self._measured(record):
@@ -203,9 +199,7 @@ class _Build:
     def _count(self, runner: Runner, area: Location) -> Record:
         layout, selection = Layout.load(self.space, self.config, self.corpus), self.config.select
         counted = count(runner, layout, area / "work", partial(trim_cells, selection))
-        return write_counts(
-            runner, layout, counted, *select(runner, selection, layout, counted, area / "work"), area
-        )
+        return write_counts(runner, layout, counted, *select(runner, selection, layout, counted, area / "work"), area)
 
     def _score(self, runner: Runner, area: Location) -> Record:
         return score(runner, self.config.model_copy(update={"score": self.score_config}), self.space, area)

@@ -38,9 +38,7 @@ class Runner:
             for worker in info.values()
         )
 
-    def submit(
-        self, function: Callable[..., Any], *arguments: Any, on: str | None = None, **inputs: Any
-    ) -> Future:
+    def submit(self, function: Callable[..., Any], *arguments: Any, on: str | None = None, **inputs: Any) -> Future:
         """Starts a call as `task` describes it, on the worker `on` while that one lives."""
         place = {"workers": [on], "allow_other_workers": True} if on else {}
         return self.client.submit(partial(function, *arguments), key=_key(function), **place, **inputs)

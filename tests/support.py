@@ -36,9 +36,7 @@ def words(space, side="terms"):
 def cells(space, name="counts"):
     """{(row word, column word): value}"""
     rows, columns, found = words(space), words(space, "features"), matrix(space, name).tocoo()
-    return {
-        (rows[i], columns[j]): value for i, j, value in zip(*found.coords, found.data.tolist(), strict=True)
-    }
+    return {(rows[i], columns[j]): value for i, j, value in zip(*found.coords, found.data.tolist(), strict=True)}
 
 
 def row(space, word, name="counts"):
@@ -64,13 +62,9 @@ def topical_text(lines, vocabulary=200, topics=8, seed=0):
     """Lines of Zipfian words w0, w1, ...; word i belongs mostly to the topic i % topics."""
     rng = np.random.default_rng(seed)
     numbers = np.arange(vocabulary)
-    chances = np.array(
-        [np.where(numbers % topics == topic, 30, 1) / (numbers + 10) for topic in range(topics)]
-    )
+    chances = np.array([np.where(numbers % topics == topic, 30, 1) / (numbers + 10) for topic in range(topics)])
     totals = np.cumsum(chances / chances.sum(axis=1, keepdims=True), axis=1)
-    drawn = (
-        np.searchsorted(totals[rng.integers(topics)], rng.random(rng.integers(5, 25))) for _ in range(lines)
-    )
+    drawn = (np.searchsorted(totals[rng.integers(topics)], rng.random(rng.integers(5, 25))) for _ in range(lines))
     return "".join(" ".join(f"w{number}" for number in line) + "\n" for line in drawn)
 
 

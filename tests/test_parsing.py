@@ -52,9 +52,7 @@ def assert_annotated_like(space, expected):
     for before, token in zip([None, *tokens], tokens, strict=False):
         token["starts"] = not before or before["sentence"] != token["sentence"]
     columns = set(tokens[0]) - {"document", "sentence"}
-    assert [{c: token[c] for c in columns} for token in tokens] == [
-        {c: t[c] for c in columns} for t in expected
-    ]
+    assert [{c: token[c] for c in columns} for token in tokens] == [{c: t[c] for c in columns} for t in expected]
     return columns - {"paragraph", "starts"}
 
 
@@ -100,9 +98,7 @@ def test_a_pipeline_with_other_rules_still_gives_its_own_answer(build, tmp_path,
     nlp.to_disk(tmp_path / "model")
     expected = as_spacy_has_it(nlp, STORY)
     assert any(token["lemma"] == "marked" for token in expected)
-    assert_annotated_like(
-        build({"a.txt": STORY}, {"parse.model": tmp_path / "model"}, until="parse"), expected
-    )
+    assert_annotated_like(build({"a.txt": STORY}, {"parse.model": tmp_path / "model"}, until="parse"), expected)
 
 
 def test_every_format_and_compression_gives_the_same_counts(build):
@@ -118,9 +114,7 @@ def test_every_format_and_compression_gives_the_same_counts(build):
     expected = cells(build({"a.txt": saved["a.txt"]}, EXACT, until="count"))
     for name, data in saved.items():
         for extension, compress in COMPRESSORS.items():
-            space = build(
-                {name + extension: compress(data)}, EXACT | {"parse.shard_size": 3000}, until="count"
-            )
+            space = build({name + extension: compress(data)}, EXACT | {"parse.shard_size": 3000}, until="count")
             assert len(attributes(space)["corpus"]["shards"]) > 1
             assert cells(space) == expected
 
@@ -153,9 +147,7 @@ def test_a_book_on_one_line_loses_nothing(build):
 def test_a_text_without_blank_lines_is_shared_out_with_the_same_counts(build):
     corpus = {"a.txt": topical_text(9000).replace("\n", ".\n")}
     config = {"parse.level": "tokens", "context": [{}, {"kind": "region", "region": "sentence"}]}
-    whole, cut = (
-        build(corpus, config | {"parse.shard_size": size}, until="count") for size in ("1MB", "20kB")
-    )
+    whole, cut = (build(corpus, config | {"parse.shard_size": size}, until="count") for size in ("1MB", "20kB"))
     assert [shard["continues"] for shard in attributes(cut)["corpus"]["shards"]].count("paragraph") >= 3
     assert cells(whole) == cells(cut)
 

@@ -140,9 +140,7 @@ def test_power_skip_and_a_lower_dim_do_not_decompose_again(build, tmp_path):
         changed = {"reduce.dim": dim, "reduce.skip": skip, "reduce.power": 0}
         build(tmp_path / "a.txt", EXACT | RAW | changed, output=space)
         assert attributes(space)["stages"]["reduce"]["passes"] == 0
-        np.testing.assert_allclose(
-            array(space, "vectors/vectors"), (first / values)[:, skip : skip + dim], atol=1e-6
-        )
+        np.testing.assert_allclose(array(space, "vectors/vectors"), (first / values)[:, skip : skip + dim], atol=1e-6)
 
 
 def test_index_vectors_depend_only_on_seed_and_feature(build):
@@ -155,9 +153,7 @@ def test_index_vectors_depend_only_on_seed_and_feature(build):
         }
         space = build({"a.txt": text}, EXACT | config)
         basis = array(space, "vectors/basis")
-        np.testing.assert_allclose(
-            matrix(space, "scores") @ basis, array(space, "vectors/vectors"), atol=1e-4
-        )
+        np.testing.assert_allclose(matrix(space, "scores") @ basis, array(space, "vectors/vectors"), atol=1e-4)
         assert set(np.unique(basis)) == {-1, 0, 1}
         assert (np.count_nonzero(basis, axis=1) == 8).all()
         return dict(zip(words(space, "features"), basis.tolist(), strict=True))

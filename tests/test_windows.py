@@ -141,9 +141,7 @@ def test_counts_equal_a_naive_counter(build, documents, config):
 def test_a_sentence_is_one_flat_window(build, documents):
     documents.append([["a", "b"]])
     lines = [[word for word in line if word != ","] for lines in documents for line in lines]
-    expected = Counter(
-        (a, b) for line in lines for i, a in enumerate(line) for j, b in enumerate(line) if i != j
-    )
+    expected = Counter((a, b) for line in lines for i, a in enumerate(line) for j, b in enumerate(line) if i != j)
     assert cells(build(files(documents), EXACT | {"context.kind": "sentence"}, until="count")) == expected
 
 
@@ -179,12 +177,8 @@ def test_counts_stay_exact_past_float32_and_int32(build):
 def test_a_target_list_gets_the_rows_and_scores_of_the_full_matrix(build):
     corpus, config = {"a.txt": topical_text(500)}, {"parse.level": "whitespace"}
     full = cells(build(corpus, config, until="score"), "scores")
-    some = build(
-        corpus, config | {"terms.list": ["w3", "W8", "absent"], "features.max_size": 40}, until="score"
-    )
+    some = build(corpus, config | {"terms.list": ["w3", "W8", "absent"], "features.max_size": 40}, until="score")
     assert matrix(some).shape == (2, 40)
     kept = set(words(some, "features"))
-    assert cells(some, "scores") == {
-        (t, c): v for (t, c), v in full.items() if t in ("w3", "w8") and c in kept
-    }
+    assert cells(some, "scores") == {(t, c): v for (t, c), v in full.items() if t in ("w3", "w8") and c in kept}
     assert "absent" in attributes(some)["stages"]["vocabulary"]["notes"][0]

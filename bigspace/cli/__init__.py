@@ -9,12 +9,12 @@ from typing import Annotated
 import typer
 
 from bigspace import __version__
-from bigspace.cli import building, querying
+from bigspace.cli import building, corpora, evaluating, operating, querying
 from bigspace.errors import BigspaceError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.add_typer(building.app)
-app.add_typer(querying.app)
+for commands in (building, querying, evaluating, corpora, operating):
+    app.add_typer(commands.app)
 
 
 def _print_version(wanted: bool) -> None:

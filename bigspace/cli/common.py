@@ -24,9 +24,7 @@ class Format(StrEnum):
 
 SpaceArgument = Annotated[str, typer.Argument(metavar="SPACE", help="A space that `bigspace build` made.")]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the rows.")]
-ConfigOption = Annotated[
-    str | None, typer.Option("--config", "-c", help="A TOML file or the name of a preset.")
-]
+ConfigOption = Annotated[str | None, typer.Option("--config", "-c", help="A TOML file or the name of a preset.")]
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. VALUE is TOML or a bare word."),
@@ -61,9 +59,7 @@ def print_rows(rows: "pd.DataFrame", form: Format) -> None:
     if form is Format.JSON:
         print(json.dumps(records.to_dict("records"), ensure_ascii=False, indent=1))
     elif form is Format.TSV:
-        csv.writer(sys.stdout, "excel-tab", lineterminator="\n").writerows(
-            [rows.columns, *records.to_numpy()]
-        )
+        csv.writer(sys.stdout, "excel-tab", lineterminator="\n").writerows([rows.columns, *records.to_numpy()])
     else:
         _print_table(rows, records)
 

@@ -56,9 +56,7 @@ def _tile(_: Any, left: Any, left_stride: Any, panel: Any, result: Any, result_s
         def vector_at(array: Any, row: Any, stride: Any, number: int) -> Any:
             return builder.bitcast(address(array, row, stride, index(number * LANES)), vector.as_pointer())
 
-        sums = [
-            [cgutils.alloca_once_value(builder, vector(None)) for _ in range(3)] for _ in range(TILE_ROWS)
-        ]
+        sums = [[cgutils.alloca_once_value(builder, vector(None)) for _ in range(3)] for _ in range(TILE_ROWS)]
         with cgutils.for_range(builder, builder.extract_value(b.shape, 0)) as loop:
             weights = [builder.load(vector_at(b, loop.index, index(PANEL), j), align=4) for j in range(3)]
             for i, row in enumerate(sums):

@@ -51,9 +51,7 @@ class ParsedCorpus:
     @classmethod
     def from_dict(cls, location: Location, values: dict[str, Any]) -> Self:
         shards = tuple(Shard(**shard | {"shift": tuple(shard["shift"])}) for shard in values["shards"])
-        return cls(
-            location, values["level"], values["model"], values["language"], tuple(values["columns"]), shards
-        )
+        return cls(location, values["level"], values["model"], values["language"], tuple(values["columns"]), shards)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"location": self.location.url}
@@ -117,9 +115,7 @@ def read_manifest(location: Location) -> dict[str, Any] | None:
 
 def write_manifest(location: Location, corpus: ParsedCorpus | None) -> None:
     """Without `corpus`, marks the folder as bigspace's but unfinished."""
-    (location / MANIFEST).write_json(
-        {"format_version": FORMAT_VERSION} | (corpus.to_dict() if corpus else {})
-    )
+    (location / MANIFEST).write_json({"format_version": FORMAT_VERSION} | (corpus.to_dict() if corpus else {}))
 
 
 def _damaged(file: Location, error: Exception) -> BigspaceError:

@@ -101,9 +101,7 @@ def _plan_anew(
     def is_whole(source: Source) -> bool:
         return source.size <= size and _reads_in_place(source, config)
 
-    batches = pack(
-        (s for s in sources if not is_whole(s)), lambda s: _expected_size(s) + COST_OF_A_FILE, size
-    )
+    batches = pack((s for s in sources if not is_whole(s)), lambda s: _expected_size(s) + COST_OF_A_FILE, size)
     results = runner.run(
         "split",
         [task(_split_files, batch, size, corpus, settings_name, config) for batch in batches],
@@ -141,9 +139,7 @@ def _split_files(
     return [_split_file(source, size, corpus, settings_name, config) for source in sources]
 
 
-def _split_file(
-    source: Source, size: int, corpus: Location, settings_name: str, config: Config
-) -> list[Part]:
+def _split_file(source: Source, size: int, corpus: Location, settings_name: str, config: Config) -> list[Part]:
     """One pass over the file. Chunks that cannot be read in place later are copied out."""
     copied = not _reads_in_place(source, config)
     parts: list[Part] = []

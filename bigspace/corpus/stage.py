@@ -94,9 +94,7 @@ def parse(job: ParseJob, sources: Sequence[Source], runner: Callable[[], Runner]
         )
     model = job.model
     shards = _describe(location, planned)
-    corpus = ParsedCorpus(
-        location, level, model and model.name, model and model.language, job.columns, shards
-    )
+    corpus = ParsedCorpus(location, level, model and model.name, model and model.language, job.columns, shards)
     write_manifest(location, corpus)
     (location / "chunks").remove()
     return corpus, len(waiting)

@@ -157,7 +157,5 @@ def add_blocks(parts: Sequence[Block], width: int) -> Block:
     """
     firsts = offsets([len(part.data) for part in parts])
     indptrs = np.stack([part.indptr + first for part, first in zip(parts, firsts, strict=False)])
-    columns, values = (
-        np.concatenate([getattr(part, name) for part in parts]) for name in ("indices", "data")
-    )
+    columns, values = (np.concatenate([getattr(part, name) for part in parts]) for name in ("indices", "data"))
     return Block(*_sum_rows(indptrs, columns, values, width))

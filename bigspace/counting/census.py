@@ -125,9 +125,7 @@ class _Census:
         def vocabulary(side: WordsConfig, word_list: Any, max_size: int | None) -> Vocabulary:
             mine, least = counts[side.unit], self.min_count(side)
             entries = without_stopwords(mine.entries(least, mine.has_pos(side.pos)), side, terms.language)
-            wanted = self._listed(entries["name"], word_list, side) & (
-                entries["eligible"].to_numpy() >= least
-            )
+            wanted = self._listed(entries["name"], word_list, side) & (entries["eligible"].to_numpy() >= least)
             return Vocabulary.choose(entries, wanted, max_size)
 
         if in_pairs:
@@ -163,9 +161,7 @@ class _Census:
         count = partial(_count_events, kind, context, self.unit)
         shards, known = self.source.corpus.shards, self.runner.share((lexicon, rows))
         work = self.work / str(self.config.context.index(context))
-        counted = tally(
-            self.runner, label, work, shards, count, max(1, kind.per_token(context) / 2), known=known
-        )
+        counted = tally(self.runner, label, work, shards, count, max(1, kind.per_token(context) / 2), known=known)
         return Counts.collect(self.runner, counted, least)
 
     def _own_rows(self, lexicon: Lexicon, kind: EventKind) -> Vocabulary:
@@ -203,9 +199,7 @@ class _Census:
         return entries, wanted
 
     def _note_missing(self, vocabulary: Vocabulary, side: WordsConfig, section: str) -> None:
-        if not isinstance(side.list, list) or (
-            vocabulary.shown and self.config.context[0].kind == "pair_pattern"
-        ):
+        if not isinstance(side.list, list) or (vocabulary.shown and self.config.context[0].kind == "pair_pattern"):
             return
         missing = units.unmatched(
             side.list, vocabulary.names[: vocabulary.shown], side.unit, self.config.terms.language
@@ -224,9 +218,7 @@ class _Census:
         )
 
 
-def _count_events(
-    kind: EventKind, context: ContextConfig, scale: int, shard: Shard, known: Sequence[Any]
-) -> pa.Table:
+def _count_events(kind: EventKind, context: ContextConfig, scale: int, shard: Shard, known: Sequence[Any]) -> pa.Table:
     """The features of the events that have a row; or the rows, while those are not known."""
     lexicon, rows = known
     events = kind.events(lexicon, shard, context)

@@ -24,14 +24,10 @@ def find_duplicates(runner: Runner, source: WordSource, work: Location, target: 
     shards = source.corpus.shards
     batches, shared = plan_batches(runner, shards), runner.share(source)
     count = len(batches)
-    hashed, repeats, blocks = (
-        [work / f"{name}-{i}" for i in range(count)] for name in ("hash", "repeat", "block")
-    )
+    hashed, repeats, blocks = ([work / f"{name}-{i}" for i in range(count)] for name in ("hash", "repeat", "block"))
     firsts = [source.corpus.position(batch[0]) for batch in batches] + [len(shards)]
     run_batches(runner, "hash", batches, lambda i, batch: task(_hash, batch, count, hashed[i], source=shared))
-    runner.run(
-        "compare", [task(_repeats, hashed, i, firsts, repeats[i]) for i in range(count)], unit="partitions"
-    )
+    runner.run("compare", [task(_repeats, hashed, i, firsts, repeats[i]) for i in range(count)], unit="partitions")
     staged = runner.run(
         "collect",
         [task(_collect, repeats, i, firsts[i : i + 2], blocks[i]) for i in range(count)],
@@ -84,11 +80,7 @@ def _repeats(files: Sequence[Location], partition: int, firsts: Sequence[int], f
     write_sections(file, (encode_arrays([piece]) for piece in by_batch))
 
 
-def _collect(
-    files: Sequence[Location], batch: int, shard_range: Sequence[int], file: Location
-) -> StagedBlock:
+def _collect(files: Sequence[Location], batch: int, shard_range: Sequence[int], file: Location) -> StagedBlock:
     places = np.sort(np.concatenate([decode_arrays(read_section(source, batch))[0] for source in files]))
     lengths = np.bincount((places >> 32) - shard_range[0], minlength=shard_range[1] - shard_range[0])
-    return StagedBlock.write(
-        file, Block.from_lengths(lengths, places & 0xFFFFFFFF, np.ones(len(places), np.int8))
-    )
+    return StagedBlock.write(file, Block.from_lengths(lengths, places & 0xFFFFFFFF, np.ones(len(places), np.int8)))

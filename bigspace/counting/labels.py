@@ -23,9 +23,7 @@ def feature_table(layout: Layout) -> Table:
             names, table["document"] = split_names(columns.names[: columns.shown])
             table["word"] = names.to_numpy(zero_copy_only=False)
     names = dict.fromkeys(name for table in tables for name in table)
-    return {
-        name: np.concatenate([t.get(name, np.full(len(t["word"]), -1)) for t in tables]) for name in names
-    }
+    return {name: np.concatenate([t.get(name, np.full(len(t["word"]), -1)) for t in tables]) for name in names}
 
 
 def _table(layout: Layout, vocabulary: Vocabulary) -> Table:

@@ -33,6 +33,8 @@ class Lexicon:
     total: int
 
     def subsample(self, context: ContextConfig) -> float:
+        if "count" in self.source.corpus.columns:
+            return 0.0
         if context.subsample is not None:
             return context.subsample
         return default_subsample(self.total) if context.kind == "window" else 0.0
@@ -64,9 +66,7 @@ class Lexicon:
             features = terms if alike else np.where(kept, features, np.int32(-1))
         return Encoded(words, terms, features)
 
-    def _sample(
-        self, words: Words, terms: np.ndarray, features: np.ndarray, context: ContextConfig
-    ) -> np.ndarray:
+    def _sample(self, words: Words, terms: np.ndarray, features: np.ndarray, context: ContextConfig) -> np.ndarray:
         """Decided by the seed, the sentence's text and the place in it, and so the same in any shard."""
 
         def rates(vocabulary: Vocabulary, numbers: np.ndarray) -> np.ndarray:

@@ -47,9 +47,7 @@ def count(runner: Runner, layout: Layout, work: Location, trim: Callable[[Block]
     spread = min(4 * runner.slots, 1 + int(np.sum(expected)) // 2**20)
     ranges = balanced_ranges(np.asarray(expected), block_cells(runner), spread)
     work = work / fingerprint(ranges)
-    partials = [
-        _count_context(runner, layout, number, shards, ranges, work) for number in range(len(counters))
-    ]
+    partials = [_count_context(runner, layout, number, shards, ranges, work) for number in range(len(counters))]
     files, add = [file for files in partials for file in files], partial(_add_parts, layout.width)
     scales = runner.share(np.repeat(np.array(layout.scales, np.float64), np.diff(layout.first_columns)))
     merges = []
@@ -57,13 +55,9 @@ def count(runner: Runner, layout: Layout, work: Location, trim: Callable[[Block]
         file = work / f"block-{number}"
         sums = reduce_section(files, _read_partials, add, number, layout.width, block_cells(runner))
         finished = file.exists()
-        merges.append(
-            task(StagedBlock.open, file) if finished else task(_stage, file, trim, sums=sums, scales=scales)
-        )
+        merges.append(task(StagedBlock.open, file) if finished else task(_stage, file, trim, sums=sums, scales=scales))
     marginals = [reduce_section(files, _read_marginals, add_arrays, len(ranges)) for files in partials]
-    results = runner.run(
-        "merge", merges + marginals, unit="blocks", sizes=[1] * len(merges) + [0] * len(marginals)
-    )
+    results = runner.run("merge", merges + marginals, unit="blocks", sizes=[1] * len(merges) + [0] * len(marginals))
     sums_and_scales = list(zip(results[len(merges) :], layout.scales, strict=True))
     return Counted(
         results[: len(merges)],
@@ -164,9 +158,7 @@ def write_counts(
         )
     cells = write_matrix(runner, area / "counts", blocks, int(columns.sum()), np.float64)
     row_sums = np.column_stack(counted.row_sums)
-    shown = [
-        sums[: vocabulary.shown] for sums, vocabulary in zip(counted.column_sums, layout.columns, strict=True)
-    ]
+    shown = [sums[: vocabulary.shown] for sums, vocabulary in zip(counted.column_sums, layout.columns, strict=True)]
     terms = term_table(layout) | {"marginal": row_sums.sum(axis=1)}
     features = feature_table(layout) | {"marginal": np.concatenate(shown)}
     for name, table, kept in (("terms", terms, rows), ("features", features, columns)):

@@ -110,9 +110,7 @@ def _check_columns(config: Config, columns: Sequence[str]) -> None:
                 f"Parse raw text with parse.level = {LEVEL_WITH[column]}, or change that setting."
             )
     if "count" in columns and (len(config.context) > 1 or config.corpus.deduplicate != "none"):
-        raise BigspaceError(
-            "Triples are counts already: they take no [[context]] blocks or corpus.deduplicate."
-        )
+        raise BigspaceError("Triples are counts already: they take no [[context]] blocks or corpus.deduplicate.")
 
 
 def default_min_count(words: int) -> int:

@@ -1,5 +1,6 @@
 """Counting strings across the corpus. The long tail of rare ones is summed in hash partitions."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,9 @@ from bigspace.tasks import Runner, pack, task, tree
 
 BYTES_PER_TOKEN = 64  # what a task needs for each token of its batch
 FILES_PER_TASK = 32
+
+# Tables that came through Dask may lie at any address, and Arrow's grouping would warn of each.
+os.environ.setdefault("ACERO_ALIGNMENT_HANDLING", "reallocate")
 
 
 def plan_batches(runner: Runner, shards: Sequence[Shard], cost: float = 1) -> list[list[Shard]]:
@@ -63,9 +67,7 @@ def count_items(columns: dict[str, Coded], weights: np.ndarray | None = None) ->
         counts = np.zeros(size, np.int64)
         np.add.at(counts, codes, weights)
     seen = counts > 0
-    values = {
-        name: c.names.take(member[seen]) for (name, c), member in zip(columns.items(), members, strict=True)
-    }
+    values = {name: c.names.take(member[seen]) for (name, c), member in zip(columns.items(), members, strict=True)}
     return pa.table(values | {"count": counts[seen]})
 
 

@@ -20,9 +20,7 @@ def stemmer(language: str | None) -> Any:
         return Stemmer.Stemmer(language, 0)
     except KeyError:
         known = ", ".join(Stemmer.algorithms())
-        raise BigspaceError(
-            f"No Snowball stemmer for {language!r}. Set terms.language to one of: {known}."
-        ) from None
+        raise BigspaceError(f"No Snowball stemmer for {language!r}. Set terms.language to one of: {known}.") from None
 
 
 def source_column(unit: str | None) -> str:

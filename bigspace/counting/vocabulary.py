@@ -40,9 +40,7 @@ class Vocabulary:
 
     @classmethod
     def load(cls, location: Location) -> Self:
-        names, frequency, eligible = (
-            read_array(location / name) for name in ("word", "frequency", "eligible")
-        )
+        names, frequency, eligible = (read_array(location / name) for name in ("word", "frequency", "eligible"))
         shown = (read_attributes(location) or {})["shown"]
         return cls(pa.array(names.tolist(), pa.string()), frequency, eligible, shown)
 

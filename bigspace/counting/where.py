@@ -46,9 +46,7 @@ def check_fields(corpus: ParsedCorpus, fields: Iterable[str], key: str) -> None:
         missing -= set(seen)
         if not missing:
             return
-    raise BigspaceError(
-        f"{key}: no document has a field {min(missing)!r}. The fields are: {', '.join(seen)}."
-    )
+    raise BigspaceError(f"{key}: no document has a field {min(missing)!r}. The fields are: {', '.join(seen)}.")
 
 
 def matching_documents(documents: pa.Table, condition: str) -> np.ndarray:
@@ -94,9 +92,7 @@ def _evaluate(condition: str, column: Callable[[str], Any], size: int) -> np.nda
     def truth(node: ast.expr) -> np.ndarray:
         match node:
             case ast.BoolOp(op=connective, values=parts):
-                return reduce(
-                    operator.and_ if isinstance(connective, ast.And) else operator.or_, map(truth, parts)
-                )
+                return reduce(operator.and_ if isinstance(connective, ast.And) else operator.or_, map(truth, parts))
             case ast.UnaryOp(op=ast.Not(), operand=inner):
                 return ~truth(inner)
             case ast.Compare(left=left, ops=tests, comparators=others):
@@ -107,8 +103,6 @@ def _evaluate(condition: str, column: Callable[[str], Any], size: int) -> np.nda
     try:
         return truth(ast.parse(condition.strip(), mode="eval").body)
     except pa.ArrowException as error:
-        raise BigspaceError(
-            f"corpus.where = {condition!r} compares values of different types: {error}"
-        ) from None
+        raise BigspaceError(f"corpus.where = {condition!r} compares values of different types: {error}") from None
     except (SyntaxError, ValueError, KeyError, TypeError, AttributeError):
         raise BigspaceError(f"corpus.where = {condition!r} is not a condition such as: {EXAMPLE}") from None

@@ -80,10 +80,7 @@ class Counts:
         shown = pc.is_in(table["name"], vocabulary.names[: vocabulary.shown])
         table = table.filter(pc.and_(shown, pc.not_equal(table["form"], table["name"])))
         table = table.sort_by([("form", "ascending"), ("count", "descending"), ("name", "ascending")])
-        return {
-            new: table[old].to_numpy()
-            for new, old in (("form", "form"), ("word", "name"), ("frequency", "count"))
-        }
+        return {new: table[old].to_numpy() for new, old in (("form", "form"), ("word", "name"), ("frequency", "count"))}
 
 
 def without_stopwords(entries: pa.Table, side: WordsConfig, language: str | None) -> pa.Table:

@@ -63,9 +63,7 @@ class Space:
         else:
             scores = self.store.matrix("scores")
             query = scores.rows(row, row + 1).to_scipy(scores.shape[1]).toarray()[0]
-            parts = [
-                (b.row_sums(b.data * query[b.indices]), b.row_sums(b.data**2)) for _, b in scores.blocks()
-            ]
+            parts = [(b.row_sums(b.data * query[b.indices]), b.row_sums(b.data**2)) for _, b in scores.blocks()]
             products, squares = map(np.concatenate, zip(*parts, strict=True))
         with np.errstate(invalid="ignore"):
             return products / np.sqrt(squares) / np.sqrt(squares[row])

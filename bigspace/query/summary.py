@@ -64,7 +64,5 @@ def _settings(config: dict[str, Any]) -> dict[str, Any]:
             for key, value in table.items():
                 if f"{section}.{key}" in main or (value or None) != (defaults[section].get(key) or None):
                     long = isinstance(value, list) and len(value) > 12
-                    shown[f"{section}{f'.{number}' * several}.{key}"] = (
-                        f"{len(value)} entries" if long else value
-                    )
+                    shown[f"{section}{f'.{number}' * several}.{key}"] = f"{len(value)} entries" if long else value
     return shown

@@ -37,9 +37,7 @@ class Job:
     def column_moments(self) -> list[np.ndarray]:
         """Of the scores in each column: their number, their sum and their sum of squares."""
         moments = [task(_moments, piece, self.scores.shape[1]) for piece in self.pieces]
-        return self.runner.gather(
-            self.runner.client.compute([tree(add_arrays, moments)], optimize_graph=False)
-        )[0]
+        return self.runner.gather(self.runner.client.compute([tree(add_arrays, moments)], optimize_graph=False))[0]
 
 
 @dataclass(frozen=True)

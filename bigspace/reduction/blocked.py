@@ -110,10 +110,7 @@ class BlockedMatrix:
             ]
             for rows in pairwise(panel.bounds)
         ]
-        chunks = [
-            self.runner.submit(_add, on=home, parts=mine)
-            for home, mine in zip(panel.homes, parts, strict=True)
-        ]
+        chunks = [self.runner.submit(_add, on=home, parts=mine) for home, mine in zip(panel.homes, parts, strict=True)]
         return replace(panel, chunks=chunks)
 
     def times(self, dense: Tall, columns: int) -> Tall:
@@ -127,9 +124,7 @@ class BlockedMatrix:
         for number, share in enumerate(self.shares):
             for position in range(len(share.pieces)):
                 mine = [results[number] for results in panels]
-                chunks.append(
-                    self.runner.submit(_side_by_side, position, columns, on=share.home, panels=mine)
-                )
+                chunks.append(self.runner.submit(_side_by_side, position, columns, on=share.home, panels=mine))
                 homes.append(share.home)
         bounds = [0, *(piece.stop for share in self.shares for piece in share.pieces)]
         return Tall(self.runner, bounds, homes, chunks)

@@ -27,9 +27,7 @@ def basis_limit(size: int, rank: int) -> int:
     return min(max(roomy, rank + 8 * PANEL), size - 2 * PANEL) // PANEL * PANEL
 
 
-def leading_eigenvectors(
-    matrix: BlockedMatrix, rank: int, tolerance: float, seed: int
-) -> tuple[np.ndarray, Tall, int]:
+def leading_eigenvectors(matrix: BlockedMatrix, rank: int, tolerance: float, seed: int) -> tuple[np.ndarray, Tall, int]:
     """Eigenvalues, eigenvectors, and the passes over the matrix until every relative residual met `tolerance`."""
     runner, limit = matrix.runner, basis_limit(matrix.width, rank)
     basis: list[Tall] = []
@@ -62,13 +60,9 @@ def leading_eigenvectors(
             check_at = size + PANEL * max(1, int(np.log(worst / tolerance)))
             if size >= limit:
                 if (restarts := restarts + 1) > MAX_RESTARTS:
-                    raise BigspaceError(
-                        f"The SVD is stuck at a residual of {worst:.1g}. Raise reduce.tolerance."
-                    )
+                    raise BigspaceError(f"The SVD is stuck at a residual of {worst:.1g}. Raise reduce.tolerance.")
                 keep = -(-(rank + (limit - rank) // 4) // PANEL) * PANEL
-                basis = [
-                    _combine(basis, vectors[:, first : first + PANEL]) for first in range(0, keep, PANEL)
-                ]
+                basis = [_combine(basis, vectors[:, first : first + PANEL]) for first in range(0, keep, PANEL)]
                 projected, coupled, check_at = np.diag(values[:keep]), len(basis) + 1, check_at - size + keep
 
 
@@ -95,9 +89,7 @@ def _pieces(basis: Sequence[Tall], chunks: int) -> list[list[object]]:
     return [[block.chunks[i] for block in basis] for i in range(chunks)]
 
 
-def _orthonormal(
-    block: Tall, basis: Sequence[Tall], coupled: int, seed: int
-) -> tuple[Tall, np.ndarray, np.ndarray]:
+def _orthonormal(block: Tall, basis: Sequence[Tall], coupled: int, seed: int) -> tuple[Tall, np.ndarray, np.ndarray]:
     """`block` made orthonormal to `basis`; its components along `basis`; the Gram matrix of what remained.
 
     The large components are removed first. Then rounds against the whole basis follow, until one has
@@ -160,8 +152,9 @@ def _accumulate(total: np.ndarray, weights: np.ndarray, basis: Sequence[np.ndarr
     """Adds the basis times `weights`, a few rows at a time so that the sum stays in the cache."""
     parts = weights.astype(np.float32).reshape(len(basis), PANEL, total.shape[1])
     step = 2**16 // total.shape[1] + 64
+    product = np.empty((step, total.shape[1]), np.float32)
     for start in range(0, len(total), step):
         rows = total[start : start + step]
         for piece, part in zip(basis, parts, strict=True):
-            rows += piece[start : start + step] @ part
+            rows += np.matmul(piece[start : start + step], part, out=product[: len(rows)])
     return total

@@ -90,9 +90,7 @@ def _by_tiles(
 
 
 @kernel
-def _multiply(
-    runs: np.ndarray, indices: np.ndarray, data: np.ndarray, panel: np.ndarray, result: np.ndarray
-) -> None:
+def _multiply(runs: np.ndarray, indices: np.ndarray, data: np.ndarray, panel: np.ndarray, result: np.ndarray) -> None:
     for first in range(0, len(runs) - 1, len(result)):
         for row in range(len(result)):
             if runs[first + row] < runs[first + row + 1]:
@@ -136,9 +134,7 @@ def _run_loop(*, gathers: bool) -> Any:
             builder.store(builder.load(held), row_of(by_row, values[6]), align=4)
 
     @intrinsic
-    def loop(
-        _: Any, indices: Any, data: Any, start: Any, stop: Any, by_column: Any, by_row: Any, row: Any
-    ) -> Any:
+    def loop(_: Any, indices: Any, data: Any, start: Any, stop: Any, by_column: Any, by_row: Any, row: Any) -> Any:
         return types.void(indices, data, types.intp, types.intp, by_column, by_row, types.intp), generate
 
     return loop

@@ -14,9 +14,7 @@ from bigspace.store.location import Location
 def random_indexing(job: Job) -> Reduced:
     runner, settings, width = job.runner, job.settings, job.scores.shape[1]
     nonzeros = min(settings.nonzeros, settings.dim)
-    basis = Tall.make(
-        runner, width, _index_vectors, job.space.path("features"), settings.seed, settings.dim, nonzeros
-    )
+    basis = Tall.make(runner, width, _index_vectors, job.space.path("features"), settings.seed, settings.dim, nonzeros)
     reserve = 4 * settings.dim * sum(job.scores.shape)
     with runner.reporter.bar("project", job.scores.cells, "cells") as advance:
         rows = BlockedMatrix.spread(runner, job.pieces, width, reserve=reserve).times(basis, settings.dim)
@@ -25,14 +23,10 @@ def random_indexing(job: Job) -> Reduced:
     return Reduced(settings.dim, rows, basis, record={"distortion": float(np.sqrt(2 / settings.dim))})
 
 
-def _index_vectors(
-    features: Location, seed: int, dim: int, nonzeros: int, start: int, stop: int
-) -> np.ndarray:
+def _index_vectors(features: Location, seed: int, dim: int, nonzeros: int, start: int, stop: int) -> np.ndarray:
     """+1 or -1 at a random place in each of `nonzeros` equal stretches, from the seed and the feature alone."""
     names, contexts = (read_array(features / name, slice(start, stop)) for name in ("word", "context"))
-    bits = random_bits(
-        seed, hash_strings(pa.array(names.tolist(), pa.string())) + contexts.astype(np.uint64), nonzeros
-    )
+    bits = random_bits(seed, hash_strings(pa.array(names.tolist(), pa.string())) + contexts.astype(np.uint64), nonzeros)
     edges = np.arange(nonzeros + 1) * dim // nonzeros
     places = edges[:-1] + (bits >> np.uint64(1)).astype(np.int64) % np.diff(edges)
     vectors = np.zeros((stop - start, dim), np.float32)

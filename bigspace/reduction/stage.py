@@ -41,11 +41,7 @@ def reduce(job: Job) -> dict[str, Any]:
 
 
 def _cleaned(to_unit_length: bool, chunk: np.ndarray, has_contexts: np.ndarray) -> np.ndarray:
-    lengths = (
-        np.sqrt(np.einsum("ij,ij->i", chunk, chunk, dtype=np.float64))
-        if to_unit_length
-        else np.ones(len(chunk))
-    )
+    lengths = np.sqrt(np.einsum("ij,ij->i", chunk, chunk, dtype=np.float64)) if to_unit_length else np.ones(len(chunk))
     factors = np.divide(1, lengths, out=np.zeros(len(chunk)), where=has_contexts & (lengths > 1e-30))
     return chunk * factors.astype(np.float32)[:, None]
 

@@ -45,9 +45,7 @@ def svd(job: Job, *, centred: bool = False) -> Reduced:
     before = job.earlier.stages.get("reduce", {})
     reusable = before.get("decomposition") == problem and before["decomposed"] >= wanted
     iterates = not reusable and size > _direct_size(wanted)
-    reserve = (
-        4 * size * (basis_limit(size, wanted) + wanted if iterates else wanted) + 4 * pieces[-1].stop * wanted
-    )
+    reserve = 4 * size * (basis_limit(size, wanted) + wanted if iterates else wanted) + 4 * pieces[-1].stop * wanted
     matrix = BlockedMatrix.spread(runner, pieces, size, reserve=reserve).shifted(shift)
     if reusable:
         values, short = (
@@ -66,9 +64,7 @@ def svd(job: Job, *, centred: bool = False) -> Reduced:
             f"The matrix has rank {len(values)}, which leaves no dimension after reduce.skip = {settings.skip}. "
             "Give more text, or lower reduce.skip."
         )
-    short.scale_columns(np.ones(len(values))).write(
-        job.area / "factors/short", len(values), ["short", "factor"]
-    )
+    short.scale_columns(np.ones(len(values))).write(job.area / "factors/short", len(values), ["short", "factor"])
     write_array(job.area / "factors/singular_values", values, ["factor"])
     write_group(job.area / "factors")
 

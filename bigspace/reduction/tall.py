@@ -34,9 +34,7 @@ class Tall:
         bounds = np.linspace(0, rows, count + 1).astype(int).tolist()
         homes = [runner.addresses[i % runner.slots] for i in range(count)]
         ranges = zip(pairwise(bounds), homes, strict=True)
-        return cls(
-            runner, bounds, homes, [runner.submit(function, *arguments, *r, on=home) for r, home in ranges]
-        )
+        return cls(runner, bounds, homes, [runner.submit(function, *arguments, *r, on=home) for r, home in ranges])
 
     @classmethod
     def read(cls, runner: Runner, location: Location) -> Self:
@@ -50,9 +48,7 @@ class Tall:
     def map(self, function: Callable[..., Any], *arguments: Any, **others: Sequence[Any]) -> "Tall":
         """`function(*arguments, chunk=...)` for each chunk. Each of `others` has an input for each chunk."""
         results = [
-            self.runner.submit(
-                function, *arguments, on=home, chunk=chunk, **{k: v[i] for k, v in others.items()}
-            )
+            self.runner.submit(function, *arguments, on=home, chunk=chunk, **{k: v[i] for k, v in others.items()})
             for i, (home, chunk) in enumerate(zip(self.homes, self.chunks, strict=True))
         ]
         return replace(self, chunks=results)
@@ -101,10 +97,6 @@ def _scale_columns(factors: np.ndarray, first: int, chunk: np.ndarray) -> np.nda
     return chunk[:, first : first + len(factors)] * factors
 
 
-def _write(
-    location: Location, start: int, stop: int, firsts: Sequence[int], chunks: Sequence[np.ndarray]
-) -> None:
-    pieces = [
-        chunk[max(0, start - first) : stop - first] for chunk, first in zip(chunks, firsts, strict=True)
-    ]
+def _write(location: Location, start: int, stop: int, firsts: Sequence[int], chunks: Sequence[np.ndarray]) -> None:
+    pieces = [chunk[max(0, start - first) : stop - first] for chunk, first in zip(chunks, firsts, strict=True)]
     write_rows(location, start, np.concatenate(pieces))

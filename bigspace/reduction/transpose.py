@@ -14,17 +14,13 @@ from bigspace.store.spill import read_section, write_sections
 from bigspace.tasks import Runner, task
 
 
-def transpose(
-    runner: Runner, pieces: Sequence[Piece], column_cells: np.ndarray, work: Location
-) -> list[Piece]:
+def transpose(runner: Runner, pieces: Sequence[Piece], column_cells: np.ndarray, work: Location) -> list[Piece]:
     ranges = plan_ranges(runner, column_cells)
     cuts = [(work / f"cut-{piece.start}", piece.stop - piece.start) for piece in pieces]
     cutters = [task(_cut, piece, ranges, file) for piece, (file, _) in zip(pieces, cuts, strict=True)]
     runner.run("transpose", cutters, unit="cells", sizes=[piece.cells for piece in pieces])
     files = [work / f"transposed-{start}" for start, _ in ranges]
-    runner.run(
-        "regroup", [task(_join, cuts, number, file) for number, file in enumerate(files)], unit="blocks"
-    )
+    runner.run("regroup", [task(_join, cuts, number, file) for number, file in enumerate(files)], unit="blocks")
     return [
         Piece(start, stop, int(column_cells[start:stop].sum()), partial(_read, file))
         for (start, stop), file in zip(ranges, files, strict=True)
@@ -38,9 +34,7 @@ def _cut(piece: Piece, ranges: Sequence[tuple[int, int]], file: Location) -> Non
 
 
 def _join(cuts: Sequence[tuple[Location, int]], number: int, file: Location) -> None:
-    joined = hstack(
-        [decode_block(read_section(cut, number)).to_scipy(width) for cut, width in cuts], format="csr"
-    )
+    joined = hstack([decode_block(read_section(cut, number)).to_scipy(width) for cut, width in cuts], format="csr")
     StagedBlock.write(file, Block.from_lengths(np.diff(joined.indptr), joined.indices, joined.data))
 
 

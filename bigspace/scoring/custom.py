@@ -42,9 +42,7 @@ def behaviour(function: Callable[..., Any]) -> str:
     try:
         probe = function(o, o * factors[0], o * factors[1], float(2 * (o * factors).max()))
     except Exception as error:
-        raise BigspaceError(
-            f"score.measure: calling the function with (o, r, c, n) failed: {error!r}"
-        ) from error
+        raise BigspaceError(f"score.measure: calling the function with (o, r, c, n) failed: {error!r}") from error
     try:
         source = inspect.getsource(function)
     except (OSError, TypeError):

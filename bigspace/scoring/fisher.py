@@ -16,9 +16,7 @@ def _stirling_rest(n: float) -> float:
 
 
 @kernel
-def log_tail(
-    o11: np.ndarray, o12: np.ndarray, o21: np.ndarray, o22: np.ndarray, g_squared: np.ndarray
-) -> np.ndarray:
+def log_tail(o11: np.ndarray, o12: np.ndarray, o21: np.ndarray, o22: np.ndarray, g_squared: np.ndarray) -> np.ndarray:
     """ln of the probability of each table and of those still further from independence on its side."""
     result = np.empty(len(o11))
     for i in range(len(result)):

@@ -67,9 +67,7 @@ def _g_squared(cells: Cells) -> np.ndarray:
 
 def chi_squared(cells: Cells) -> np.ndarray:
     spread = cells.e * (1 - cells.r / cells.n) * (1 - cells.c / cells.n)
-    return cells.signed(
-        np.divide((cells.o - cells.e) ** 2, spread, out=np.zeros_like(spread), where=spread > 0)
-    )
+    return cells.signed(np.divide((cells.o - cells.e) ** 2, spread, out=np.zeros_like(spread), where=spread > 0))
 
 
 def fisher(cells: Cells) -> np.ndarray:

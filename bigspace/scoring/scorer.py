@@ -40,15 +40,9 @@ def find_measure(settings: ScoreConfig) -> Measure | Weighting:
         ("smoothing", settings.smoothing, "smoothing"),
         ("shift", settings.shift, "shifts"),
     ):
-        if (
-            value not in (None, 1)
-            and not getattr(known[name], field, None)
-            and name not in ("frequency", "binary")
-        ):
+        if value not in (None, 1) and not getattr(known[name], field, None) and name not in ("frequency", "binary"):
             others = ", ".join(other for other, measure in MEASURES.items() if getattr(measure, field))
-            raise BigspaceError(
-                f"score.{key} does not apply to {name}. Set it to 1, or choose one of: {others}."
-            )
+            raise BigspaceError(f"score.{key} does not apply to {name}. Set it to 1, or choose one of: {others}.")
     return known[name]
 
 
@@ -101,9 +95,7 @@ class Scorer:
     def save(self, location: Location) -> None:
         records = []
         for number, context in enumerate(self.contexts):
-            records.append(
-                {name: value for name, value in vars(context).items() if name not in STORED_ARRAYS}
-            )
+            records.append({name: value for name, value in vars(context).items() if name not in STORED_ARRAYS})
             for name in STORED_ARRAYS:
                 if (values := getattr(context, name)) is not None:
                     write_array(location / f"{name}_{number}", values, [f"feature_{number}"])
@@ -119,9 +111,7 @@ class Scorer:
             if power := NORM_POWERS.get(self.settings.normalize):
                 values = values / block.per_cell(norms(block.row_sums(np.abs(values) ** power), power))
             alone = len(self.contexts) == 1
-            place = (
-                slice(None) if alone else (counts.indices >= context.first) & (counts.indices < context.stop)
-            )
+            place = slice(None) if alone else (counts.indices >= context.first) & (counts.indices < context.stop)
             scores[place] = values if context.weight == 1 else values * context.weight
         return counts.with_data(scores).where(scores != 0)
 
@@ -133,9 +123,7 @@ class Scorer:
             if isinstance(measure, Weighting):
                 values = measure.local(block.data) * _global_weights(measure, block, context)
             else:
-                cells = Cells(
-                    block.data, block.per_cell(marginals), context.marginals[block.indices], context.total
-                )
+                cells = Cells(block.data, block.per_cell(marginals), context.marginals[block.indices], context.total)
                 values = measure.function(cells)
                 if measure.shifts and settings.shift != 1:
                     values = values - np.log(settings.shift)

@@ -94,15 +94,11 @@ def _against_rows(
 
     def merits(staged: StagedBlock, sums: list[np.ndarray]) -> np.ndarray:
         block = own(staged)
-        cells = Cells(
-            block.data, block.per_cell(block.row_sums(block.data)), sums[0][block.indices], sums[0].sum()
-        )
+        cells = Cells(block.data, block.per_cell(block.row_sums(block.data)), sums[0][block.indices], sums[0].sum())
         return _gather(criterion, cells, block.indices, width)
 
     sums = tree(add_arrays, [task(column_sums, block) for block in counted.blocks])
-    gathered = tree(
-        partial(_combine, criterion), [task(merits, block, sums=sums) for block in counted.blocks]
-    )
+    gathered = tree(partial(_combine, criterion), [task(merits, block, sums=sums) for block in counted.blocks])
     (totals,), values = runner.run("rank features", [sums, gathered], unit="passes")
     return criterion.finish(values, totals, totals.sum(), len(counted.row_sums[number]))
 
@@ -146,9 +142,7 @@ def _count_by_label(label: str, width: int, shard: Shard, counter: Counter) -> p
     keys = pa.array(words.numbers("document")[words.starts("document")[:-1]])
     names = values.cast(pa.string()).take(pc.index_in(keys, documents["document"]))
     labels = Coded.of(names.fill_null(""))[words.unit_of("document")[tokens]]
-    table = count_items(
-        {"name": labels, "column": Coded(np.minimum(columns, width), pa.array(np.arange(width + 1)))}
-    )
+    table = count_items({"name": labels, "column": Coded(np.minimum(columns, width), pa.array(np.arange(width + 1)))})
     return table.filter(pc.not_equal(table["name"], ""))
 
 
@@ -162,9 +156,7 @@ def _until_stable(
     """Dropping a thin row can leave a column thin, and so on."""
     while True:
         shared = runner.share(columns)
-        surveys = [
-            task(_survey, settings.min_row_cells, *pair, columns=shared) for pair in with_rows(blocks, rows)
-        ]
+        surveys = [task(_survey, settings.min_row_cells, *pair, columns=shared) for pair in with_rows(blocks, rows)]
         column_cells = tree(add_arrays, [task(_rest, survey=survey) for survey in surveys])
         kept_rows = [task(_first, survey=survey) for survey in surveys]
         *kept, (cells,) = runner.run("drop thin rows", [*kept_rows, column_cells])

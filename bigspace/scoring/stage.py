@@ -45,9 +45,7 @@ class _Job:
         self.counts = space.matrix("counts")
         spread = min(2 * runner.slots, 1 + self.counts.cells // 2**20)
         self.ranges = self.counts.ranges(block_cells(runner), spread)
-        self.sizes = [
-            int(self.counts.indptr[stop] - self.counts.indptr[start]) for start, stop in self.ranges
-        ]
+        self.sizes = [int(self.counts.indptr[stop] - self.counts.indptr[start]) for start, stop in self.ranges]
         self.row_marginals = space.array("marginals/rows")
         marginals = space.array("features/marginal")
         firsts = np.searchsorted(space.array("features/context"), np.arange(len(config.context) + 1)).tolist()
@@ -55,9 +53,7 @@ class _Job:
             ContextScores(
                 firsts[i],
                 context.weight,
-                smoothed(
-                    marginals[firsts[i] : firsts[i + 1]], space.array(f"marginals/columns_{i}"), config.score
-                ),
+                smoothed(marginals[firsts[i] : firsts[i + 1]], space.array(f"marginals/columns_{i}"), config.score),
                 space.stages["count"]["totals"][i],
                 context.kind == "region",
             )
@@ -84,23 +80,17 @@ class _Job:
         return self.runner.run(label, [tree(add_arrays, self.map(function, *arguments))], unit="passes")[0]
 
     def use_matrix_marginals(self) -> None:
-        self.row_marginals = np.vstack(
-            self.runner.run("row sums", self.map(_row_sums), unit="cells", sizes=self.sizes)
-        )
+        self.row_marginals = np.vstack(self.runner.run("row sums", self.map(_row_sums), unit="cells", sizes=self.sizes))
         self.contexts = [
             replace(context, marginals=smoothed(sums, sums, self.settings), total=sums.sum())
-            for context, (sums,) in zip(
-                self.contexts, self._sum("column sums", _column_sums, None), strict=True
-            )
+            for context, (sums,) in zip(self.contexts, self._sum("column sums", _column_sums, None), strict=True)
         ]
 
     def weigh_columns(self, weighting: Weighting) -> None:
         if not all(context.words_are_rows for context in self.contexts):
             rows = self.counts.shape[0]
             self.contexts = [
-                context
-                if context.words_are_rows
-                else replace(context, column_weights=weighting.overall(sums, rows))
+                context if context.words_are_rows else replace(context, column_weights=weighting.overall(sums, rows))
                 for context, sums in zip(
                     self.contexts, self._sum("column weights", _column_sums, weighting), strict=True
                 )
@@ -109,9 +99,7 @@ class _Job:
     def measure_columns(self, power: int) -> None:
         self.contexts = [
             replace(context, column_norms=norms(sums, power))
-            for context, sums in zip(
-                self.contexts, self._sum("column lengths", _column_powers, power), strict=True
-            )
+            for context, sums in zip(self.contexts, self._sum("column lengths", _column_powers, power), strict=True)
         ]
 
 
@@ -138,24 +126,18 @@ def _column_sums(
     for context in scorer.contexts:
         block = context.own_cells(counts)
         summands = weighting.summands(block.data) if weighting else [block.data]
-        sums.append(
-            np.array([np.bincount(block.indices, values, len(context.marginals)) for values in summands])
-        )
+        sums.append(np.array([np.bincount(block.indices, values, len(context.marginals)) for values in summands]))
     return sums
 
 
-def _column_powers(
-    power: int, _: int, counts: Block, marginals: np.ndarray, scorer: Scorer
-) -> list[np.ndarray]:
+def _column_powers(power: int, _: int, counts: Block, marginals: np.ndarray, scorer: Scorer) -> list[np.ndarray]:
     return [
         np.bincount(block.indices, np.abs(block.data) ** power, len(context.marginals))
         for context, block in zip(scorer.contexts, scorer.unnormalized(counts, marginals), strict=True)
     ]
 
 
-def _score_block(
-    work: Location, start: int, counts: Block, marginals: np.ndarray, scorer: Scorer
-) -> StagedBlock:
+def _score_block(work: Location, start: int, counts: Block, marginals: np.ndarray, scorer: Scorer) -> StagedBlock:
     ranges = balanced_ranges(counts.lengths + 1, CELLS_AT_ONCE)
     scores = stack([scorer(counts.rows(first, last), marginals[first:last]) for first, last in ranges])
     return StagedBlock.write(work / f"{start}-{len(counts)}", scores)

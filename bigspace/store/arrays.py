@@ -32,9 +32,7 @@ def zarr_store(location: Location, *, read_only: bool = False) -> LocalStore | F
 
 
 def write_group(location: Location, attributes: Mapping[str, Any] | None = None) -> None:
-    (location / "zarr.json").write_json(
-        {"zarr_format": 3, "node_type": "group", "attributes": attributes or {}}
-    )
+    (location / "zarr.json").write_json({"zarr_format": 3, "node_type": "group", "attributes": attributes or {}})
 
 
 def read_attributes(location: Location) -> dict[str, Any] | None:
@@ -100,6 +98,4 @@ def read_array(location: Location, rows: slice | np.ndarray = slice(None)) -> np
     try:
         return _open(location, "r").oindex[rows]
     except (ValueError, RuntimeError, FileNotFoundError) as error:
-        raise BigspaceError(
-            f"{location} is damaged ({error}). Delete the space and build it again."
-        ) from None
+        raise BigspaceError(f"{location} is damaged ({error}). Delete the space and build it again.") from None

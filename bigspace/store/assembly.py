@@ -61,9 +61,7 @@ def _read_part(location: Location, number: int) -> np.ndarray:
     return decode_arrays(read_section(location, number))[0]
 
 
-def write_matrix(
-    runner: Runner, target: Location, blocks: Sequence[StagedBlock], width: int, dtype: Any
-) -> int:
+def write_matrix(runner: Runner, target: Location, blocks: Sequence[StagedBlock], width: int, dtype: Any) -> int:
     """Stacks `blocks` into a CSR group that anndata can read. Returns the number of cells."""
     indptr = offsets(np.concatenate([block.lengths for block in blocks]))
     starts = offsets([block.lengths.sum() for block in blocks])

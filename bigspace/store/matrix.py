@@ -80,9 +80,7 @@ def offsets(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
 
 def stack(blocks: Sequence[Block]) -> Block:
     """One block below the other."""
-    parts = (
-        np.concatenate([getattr(block, name) for block in blocks]) for name in ("lengths", "indices", "data")
-    )
+    parts = (np.concatenate([getattr(block, name) for block in blocks]) for name in ("lengths", "indices", "data"))
     return Block.from_lengths(*parts)
 
 

@@ -61,9 +61,7 @@ class SpaceStore:
         """Where a group such as "counts", or an array such as "terms/word", is."""
         group, _, inside = name.partition("/")
         if group not in self.groups:
-            raise BigspaceError(
-                f"{self.location} has no {group}: it was not built that far, or not that way."
-            )
+            raise BigspaceError(f"{self.location} has no {group}: it was not built that far, or not that way.")
         folder = self.staged.get(group, self.location / group)
         return folder / inside if inside else folder
 
@@ -92,9 +90,7 @@ class SpaceStore:
         plan = {
             "attributes": self.attributes,
             "remove": sorted((earlier.groups - self.groups) | set(self.staged)),
-            "move": {
-                group: area.url.removeprefix(f"{self.location.url}/") for group, area in self.staged.items()
-            },
+            "move": {group: area.url.removeprefix(f"{self.location.url}/") for group, area in self.staged.items()},
         }
         self.staging_area("publish.json").write_json(plan)
         _finish_publishing(self.location)
@@ -104,9 +100,7 @@ def _own_attributes(location: Location) -> dict[str, Any] | None:
     try:
         attributes = read_attributes(location)
     except ValueError:
-        raise BigspaceError(
-            f"{location}/zarr.json is damaged. Delete the space and build it again."
-        ) from None
+        raise BigspaceError(f"{location}/zarr.json is damaged. Delete the space and build it again.") from None
     if attributes is None or attributes.get("format") != SIGNATURE["format"]:
         return None
     if attributes["format_version"] > FORMAT_VERSION:
@@ -133,8 +127,6 @@ def _finish_publishing(location: Location) -> None:
             (location / STAGING / name).remove()
         write_group(location, plan["attributes"])
         with warnings.catch_warnings():
-            warnings.simplefilter(
-                "ignore"
-            )  # about the staging folder, and that format 3 has no such feature yet
+            warnings.simplefilter("ignore")  # about the staging folder, and that format 3 has no such feature yet
             zarr.consolidate_metadata(zarr_store(location))
         (location / STAGING).remove()

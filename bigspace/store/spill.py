@@ -65,6 +65,4 @@ def encode_table(table: pa.Table) -> pa.Buffer:
 
 
 def decode_table(data: bytes) -> pa.Table:
-    aligned = pa.allocate_buffer(len(data))  # Arrow's grouping warns of any other
-    memoryview(aligned).cast("B")[:] = data
-    return pa.ipc.open_stream(aligned, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+    return pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()

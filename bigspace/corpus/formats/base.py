@@ -112,9 +112,7 @@ def wrong_encoding(place: str, settings: CorpusConfig) -> BigspaceError:
     )
 
 
-def document_from_record(
-    record: Mapping[str, Any], line: int, origin: Origin, settings: CorpusConfig
-) -> Document:
+def document_from_record(record: Mapping[str, Any], line: int, origin: Origin, settings: CorpusConfig) -> Document:
     """A document from named fields, as JSON objects and table rows have them."""
     fields = dict(record)
     if settings.text_field not in fields:

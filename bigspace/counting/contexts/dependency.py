@@ -36,9 +36,7 @@ def _tree(words: Words, settings: ContextConfig) -> tuple[np.ndarray, np.ndarray
 
     # Each noun that has a preposition, which is its head in spaCy's scheme and its dependent in UD's.
     objects = np.flatnonzero(labels.isin(["pobj", "pcomp"]) & labels.isin(["prep", "agent", "dative"])[heads])
-    markers = np.flatnonzero(
-        labels.isin(["case"]) & labels.isin(["nmod", "obl", "obl:agent", "obl:arg"])[heads]
-    )
+    markers = np.flatnonzero(labels.isin(["case"]) & labels.isin(["nmod", "obl", "obl:agent", "obl:arg"])[heads])
     marked, first = np.unique(heads[markers], return_index=True)
     nouns = np.concatenate([objects, marked])
     prepositions = np.concatenate([heads[objects], markers[first]])
@@ -99,16 +97,12 @@ def _events(lexicon: Lexicon, shard: Shard, settings: ContextConfig) -> Events:
     counted = np.flatnonzero((encoded.terms >= 0)[origins] & (encoded.features >= 0)[ends])
     origins, numbers = origins[counted], encoded.features[ends[counted]]
     vocabulary = lexicon.features
-    features = Coded(
-        np.where(numbers < len(vocabulary), numbers, numbers - len(vocabulary)), vocabulary.names
-    )
+    features = Coded(np.where(numbers < len(vocabulary), numbers, numbers - len(vocabulary)), vocabulary.names)
     if settings.typed:
         features = concatenate([path[2] for path in paths])[counted].join(features, FEATURE_SEPARATOR)
     else:
         features = features.compact()
-    return Events(
-        encoded.terms[origins], features, encoded.words, origins, eligible=numbers < vocabulary.shown
-    )
+    return Events(encoded.terms[origins], features, encoded.words, origins, eligible=numbers < vocabulary.shown)
 
 
 KIND = EventKind(_events, lambda settings: 2 * 3 ** (settings.path_length - 1), word_features=True)

@@ -73,9 +73,7 @@ class EventCounter(Counter):
 
         def count(start: int, stop: int, width: int, row_sums: np.ndarray, column_sums: np.ndarray) -> Block:
             mine, indptr = order[starts[start] : starts[stop]], starts[start : stop + 1] - starts[start]
-            block = Block(
-                indptr, columns[mine], weights[mine] if len(weights) else np.ones(len(mine), np.int64)
-            )
+            block = Block(indptr, columns[mine], weights[mine] if len(weights) else np.ones(len(mine), np.int64))
             row_sums += np.diff(np.concatenate([[0], np.cumsum(block.data)])[indptr])
             np.add.at(column_sums, block.indices, block.data)
             return add_blocks([block], width)

@@ -25,17 +25,13 @@ def _events(lexicon: Lexicon, shard: Shard, settings: ContextConfig) -> Events:
     pairs, patterns, places = [], [], []
     for gap in range(settings.min_gap, settings.max_gap + 1):
         span = gap + 1
-        firsts = np.flatnonzero(
-            is_target[:-span] & is_target[span:] & (sentences[:-span] == sentences[span:])
-        )
+        firsts = np.flatnonzero(is_target[:-span] & is_target[span:] & (sentences[:-span] == sentences[span:]))
         middle = Coded(np.zeros(len(firsts), np.int32), pa.array([""]))
         for step in range(1, span):
             middle = middle.join(between[firsts + step], " ")
         for (left, right), (opening, closing) in (((0, span), "XY"), ((span, 0), "YX")):
             pairs.append(terms[firsts + left].join(terms[firsts + right], PAIR_SEPARATOR))
-            patterns.append(
-                Coded(middle.codes, pc.binary_join_element_wise(opening, middle.names, f" {closing}", ""))
-            )
+            patterns.append(Coded(middle.codes, pc.binary_join_element_wise(opening, middle.names, f" {closing}", "")))
             places.append(tokens[firsts])
     return Events(concatenate(pairs), concatenate(patterns), words, np.concatenate(places))
 

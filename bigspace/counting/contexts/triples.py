@@ -13,9 +13,7 @@ from bigspace.tasks import Runner, task
 
 def _events(lexicon: Lexicon, shard: Shard, _: ContextConfig) -> Events:
     source = lexicon.source
-    table = Words(
-        source.corpus.tokens(shard, ["document", "target", "context", "count"]), source.config.terms
-    )
+    table = Words(source.corpus.tokens(shard, ["document", "target", "context", "count"]), source.config.terms)
     chosen = source.chosen(shard, table)
     rows = np.arange(len(table)) if chosen is None else np.flatnonzero(chosen)
     targets, contexts = table.text("target")[rows], table.text("context")[rows]
@@ -30,9 +28,7 @@ def triples_scale(runner: Runner, corpus: ParsedCorpus) -> int:
     )
     total = sum(amount for amount, _ in surveys)
     if total >= 2**62:
-        raise BigspaceError(
-            "The counts add up to over 4e18, which cannot be summed exactly. Scale them down."
-        )
+        raise BigspaceError("The counts add up to over 4e18, which cannot be summed exactly. Scale them down.")
     return 1 if all(whole for _, whole in surveys) else 10 ** int(np.log10(2**62 / max(total, 1)))
 
 

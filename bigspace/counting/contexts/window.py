@@ -53,9 +53,7 @@ def _slot_names(settings: ContextConfig) -> list[list[str]]:
     sizes = [len(side) for side in window_weights(settings)]
     if settings.columns == "position" and settings.kind == "window":
         return [[f"{sign}{d}" for d in range(1, size + 1)] for sign, size in zip("LR", sizes, strict=True)]
-    return [
-        [sign if settings.columns != "word" else ""] * size for sign, size in zip("LR", sizes, strict=True)
-    ]
+    return [[sign if settings.columns != "word" else ""] * size for sign, size in zip("LR", sizes, strict=True)]
 
 
 def _distinct_slots(settings: ContextConfig) -> list[str]:
@@ -78,11 +76,7 @@ def window_features(settings: ContextConfig, words: Vocabulary) -> tuple[pa.Tabl
 class WindowCounter(Counter):
     @property
     def pairs_per_token(self) -> float:
-        return (
-            USUAL_SENTENCE_WORDS
-            if self.settings.kind == "sentence"
-            else self.settings.left + self.settings.right
-        )
+        return USUAL_SENTENCE_WORDS if self.settings.kind == "sentence" else self.settings.left + self.settings.right
 
     @cached_property
     def _column_of(self) -> np.ndarray:

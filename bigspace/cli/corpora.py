@@ -1,0 +1,5 @@
+"""Commands that work on parsed corpora."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that evaluate spaces."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that plan, submit, watch and check builds."""
+
+import typer
+
+app = typer.Typer()
