@@ -96,12 +96,7 @@ def build(
 
 class _Build:
     def __init__(
-        self,
-        config: Config,
-        location: Location,
-        reporter: Reporter,
-        runner: Callable[[], Runner],
-        watch: MemoryWatch,
+        self, config: Config, location: Location, reporter: Reporter, runner: Callable[[], Runner], watch: MemoryWatch
     ) -> None:
         self.config, self.reporter, self.runner, self.watch = config, reporter, runner, watch
         self.earlier = SpaceStore.for_writing(location)

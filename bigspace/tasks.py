@@ -48,12 +48,7 @@ class Runner:
         return self.submit(_shared, value)
 
     def run(
-        self,
-        label: str,
-        graph: Sequence[Delayed],
-        *,
-        unit: str = "tasks",
-        sizes: Sequence[float] | None = None,
+        self, label: str, graph: Sequence[Delayed], *, unit: str = "tasks", sizes: Sequence[float] | None = None
     ) -> list[Any]:
         """The results of `graph`, under a progress bar on which each counts as its size."""
         if not graph:

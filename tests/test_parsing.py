@@ -154,8 +154,7 @@ def test_a_text_without_blank_lines_is_shared_out_with_the_same_counts(build):
 
 @given(
     st.lists(
-        st.tuples(st.sampled_from(["word ", "End. ", "x", " ", "a.\n", "\n", "。"]), st.integers(1, 9000)),
-        max_size=6,
+        st.tuples(st.sampled_from(["word ", "End. ", "x", " ", "a.\n", "\n", "。"]), st.integers(1, 9000)), max_size=6
     )
 )
 def test_pieces_are_bounded_and_keep_every_character(runs):

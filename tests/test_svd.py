@@ -31,10 +31,7 @@ def assert_same_but_for_signs(found, expected, tolerance):
 def test_the_tiled_product_equals_scipys(shape, density):
     rng = np.random.default_rng(0)
     sparse = random_array(shape, density=density, format="csr", rng=rng)
-    tiled, (left, right) = (
-        Tiled.of(as_block(sparse), shape[1]),
-        (as_panel(rng.random((n, PANEL))) for n in shape),
-    )
+    tiled, (left, right) = (Tiled.of(as_block(sparse), shape[1]), (as_panel(rng.random((n, PANEL))) for n in shape))
     np.testing.assert_allclose(tiled.times(right), sparse @ right, rtol=1e-5)
     result = empty_panel(shape[1])
     tiled.add_transposed(left, result)
@@ -145,12 +142,7 @@ def test_power_skip_and_a_lower_dim_do_not_decompose_again(build, tmp_path):
 
 def test_index_vectors_depend_only_on_seed_and_feature(build):
     def index_vectors(text, seed=0):
-        config = {
-            "reduce.method": "random_indexing",
-            "reduce.dim": 100,
-            "reduce.seed": seed,
-            "reduce.center": False,
-        }
+        config = {"reduce.method": "random_indexing", "reduce.dim": 100, "reduce.seed": seed, "reduce.center": False}
         space = build({"a.txt": text}, EXACT | config)
         basis = array(space, "vectors/basis")
         np.testing.assert_allclose(matrix(space, "scores") @ basis, array(space, "vectors/vectors"), atol=1e-4)

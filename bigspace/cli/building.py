@@ -5,14 +5,7 @@ from typing import Annotated
 import typer
 
 import bigspace
-from bigspace.cli.common import (
-    ConfigOption,
-    MemoryOption,
-    SchedulerOption,
-    SetOption,
-    WorkersOption,
-    parse_settings,
-)
+from bigspace.cli.common import ConfigOption, MemoryOption, SchedulerOption, SetOption, WorkersOption, parse_settings
 from bigspace.errors import unknown
 
 app = typer.Typer()
@@ -21,8 +14,7 @@ app = typer.Typer()
 @app.command()
 def build(
     corpus: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="CORPUS...", help="Files, folders, globs or URLs, or a parsed corpus."),
+        list[str] | None, typer.Argument(metavar="CORPUS...", help="Files, folders, globs or URLs, or a parsed corpus.")
     ] = None,
     output: Annotated[
         str | None, typer.Option("--output", "-o", metavar="SPACE", help="The Zarr store to write.")
@@ -45,9 +37,7 @@ def build(
 
 
 @app.command()
-def presets(
-    name: Annotated[str | None, typer.Argument(help="Print this preset, to save and edit.")] = None,
-) -> None:
+def presets(name: Annotated[str | None, typer.Argument(help="Print this preset, to save and edit.")] = None) -> None:
     """List the presets, or print one."""
     from bigspace.config import presets
 

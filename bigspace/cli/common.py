@@ -26,8 +26,7 @@ SpaceArgument = Annotated[str, typer.Argument(metavar="SPACE", help="A space tha
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the rows.")]
 ConfigOption = Annotated[str | None, typer.Option("--config", "-c", help="A TOML file or the name of a preset.")]
 SetOption = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. VALUE is TOML or a bare word."),
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. VALUE is TOML or a bare word.")
 ]
 WorkersOption = Annotated[int | None, typer.Option(help="Worker processes. By default one for each core.")]
 MemoryOption = Annotated[str | None, typer.Option(metavar="SIZE", help="Memory for each worker, as in 3GB.")]

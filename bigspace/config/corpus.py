@@ -3,10 +3,7 @@
 import codecs
 from typing import Annotated, Literal
 
-from pydantic import (
-    BeforeValidator,
-    field_validator,
-)
+from pydantic import BeforeValidator, field_validator
 
 from bigspace.config.base import Section, Size, as_list
 

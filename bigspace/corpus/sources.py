@@ -112,12 +112,7 @@ def _expand(path: str) -> Iterator[tuple[str, str, dict[str, Any], bool]]:
             if details.get("islink"):
                 found = os.path.realpath(found)
                 details = fs.info(found)
-            yield (
-                found if location.is_local else fs.unstrip_protocol(found),
-                name,
-                details,
-                named and not is_folder,
-            )
+            yield (found if location.is_local else fs.unstrip_protocol(found), name, details, named and not is_folder)
 
 
 def _walk(fs: Any, folder: str, above: Sequence[str] = ()) -> Iterator[tuple[str, dict[str, Any]]]:

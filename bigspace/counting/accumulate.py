@@ -20,11 +20,7 @@ Accumulator = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 @kernel
 def _accumulator(width: int) -> Accumulator:
-    return (
-        np.zeros(width, np.int64),
-        np.zeros(width // 64 + 1, np.uint64),
-        np.zeros(width // 4096 + 1, np.uint64),
-    )
+    return (np.zeros(width, np.int64), np.zeros(width // 64 + 1, np.uint64), np.zeros(width // 4096 + 1, np.uint64))
 
 
 @kernel(inline="always")
@@ -37,12 +33,7 @@ def _add(sums: np.ndarray, bits: np.ndarray, summary: np.ndarray, column: int, w
 
 @kernel
 def _flush(
-    sums: np.ndarray,
-    bits: np.ndarray,
-    summary: np.ndarray,
-    indices: np.ndarray,
-    data: np.ndarray,
-    filled: int,
+    sums: np.ndarray, bits: np.ndarray, summary: np.ndarray, indices: np.ndarray, data: np.ndarray, filled: int
 ) -> int:
     """Appends the row's cells and leaves the accumulator empty."""
     for high in range(len(summary)):

@@ -150,13 +150,7 @@ class _Census:
         return units.listed(names.combine_chunks(), entries, side.unit, self.config.terms.language)
 
     def _tally_events(
-        self,
-        label: str,
-        lexicon: Lexicon,
-        rows: Vocabulary | None,
-        context: ContextConfig,
-        kind: EventKind,
-        least: int,
+        self, label: str, lexicon: Lexicon, rows: Vocabulary | None, context: ContextConfig, kind: EventKind, least: int
     ) -> Counts:
         count = partial(_count_events, kind, context, self.unit)
         shards, known = self.source.corpus.shards, self.runner.share((lexicon, rows))

@@ -29,9 +29,7 @@ def find_duplicates(runner: Runner, source: WordSource, work: Location, target: 
     run_batches(runner, "hash", batches, lambda i, batch: task(_hash, batch, count, hashed[i], source=shared))
     runner.run("compare", [task(_repeats, hashed, i, firsts, repeats[i]) for i in range(count)], unit="partitions")
     staged = runner.run(
-        "collect",
-        [task(_collect, repeats, i, firsts[i : i + 2], blocks[i]) for i in range(count)],
-        unit="batches",
+        "collect", [task(_collect, repeats, i, firsts[i : i + 2], blocks[i]) for i in range(count)], unit="batches"
     )
     return write_matrix(runner, target, staged, max(shard.tokens for shard in shards), np.int8)
 
@@ -60,10 +58,7 @@ def _hash(shards: Sequence[Shard], partitions: int, file: Location, source: Word
             if later.continues == "nothing":
                 break
             rest, also = _unit_hashes(source, later)
-            hashes, chosen = (
-                np.append(hashes, rest).sum(keepdims=True),
-                np.append(chosen, also).any(keepdims=True),
-            )
+            hashes, chosen = (np.append(hashes, rest).sum(keepdims=True), np.append(chosen, also).any(keepdims=True))
         found.append((hashes[chosen], position << 32 | np.flatnonzero(chosen)))
     hashes, places = map(np.concatenate, zip(*found, strict=True))
     partition = hashes % np.uint64(partitions)

@@ -30,7 +30,4 @@ def _table(layout: Layout, vocabulary: Vocabulary) -> Table:
     frequency = vocabulary.eligible[: vocabulary.shown]
     if "count" in layout.lexicon.source.corpus.columns and layout.scales[0] != 1:
         frequency = frequency / layout.scales[0]
-    return {
-        "word": vocabulary.names[: vocabulary.shown].to_numpy(zero_copy_only=False),
-        "frequency": frequency,
-    }
+    return {"word": vocabulary.names[: vocabulary.shown].to_numpy(zero_copy_only=False), "frequency": frequency}

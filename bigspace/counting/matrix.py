@@ -16,14 +16,7 @@ from bigspace.counting.layout import Layout
 from bigspace.counting.tally import plan_batches, reduce_section, run_batches
 from bigspace.errors import BigspaceError
 from bigspace.store.arrays import write_array, write_group, write_table
-from bigspace.store.assembly import (
-    StagedBlock,
-    block_cells,
-    decode_block,
-    encode_block,
-    with_rows,
-    write_matrix,
-)
+from bigspace.store.assembly import StagedBlock, block_cells, decode_block, encode_block, with_rows, write_matrix
 from bigspace.store.location import Location
 from bigspace.store.matrix import Block, balanced_ranges
 from bigspace.store.spill import decode_arrays, encode_arrays, read_section, write_sections
@@ -81,21 +74,13 @@ def _expected_cells(counter: Counter) -> np.ndarray:
 
 
 def _count_context(
-    runner: Runner,
-    layout: Layout,
-    number: int,
-    shards: Sequence[Shard],
-    ranges: list[tuple[int, int]],
-    work: Location,
+    runner: Runner, layout: Layout, number: int, shards: Sequence[Shard], ranges: list[tuple[int, int]], work: Location
 ) -> list[Location]:
     counter, first_column = layout.counters()[number], int(layout.first_columns[number])
     batches, shared = plan_batches(runner, shards, counter.memory_cost), runner.share((counter, ranges))
     files = [work / fingerprint(number, [shard.name for shard in batch]) for batch in batches]
     run_batches(
-        runner,
-        "count",
-        batches,
-        lambda i, batch: task(_count_batch, batch, first_column, files[i], job=shared),
+        runner, "count", batches, lambda i, batch: task(_count_batch, batch, first_column, files[i], job=shared)
     )
     return files
 

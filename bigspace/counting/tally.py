@@ -34,10 +34,7 @@ def plan_batches(runner: Runner, shards: Sequence[Shard], cost: float = 1) -> li
 
 
 def run_batches(
-    runner: Runner,
-    label: str,
-    batches: Sequence[Sequence[Shard]],
-    make: Callable[[int, Sequence[Shard]], Delayed],
+    runner: Runner, label: str, batches: Sequence[Sequence[Shard]], make: Callable[[int, Sequence[Shard]], Delayed]
 ) -> list[Any]:
     sizes = [sum(shard.tokens for shard in batch) for batch in batches]
     return runner.run(label, [make(*numbered) for numbered in enumerate(batches)], unit="tokens", sizes=sizes)
@@ -114,20 +111,13 @@ def tally(
     partitions = max(runner.slots if len(batches) > 1 else 1, len(batches) // 4)
     files = [work / fingerprint(label, partitions, [shard.name for shard in batch]) for batch in batches]
     totals = run_batches(
-        runner,
-        label,
-        batches,
-        lambda i, batch: task(_tally_batch, count_shard, batch, partitions, files[i], **shared),
+        runner, label, batches, lambda i, batch: task(_tally_batch, count_shard, batch, partitions, files[i], **shared)
     )
     return Tally(files, partitions, sum(totals))
 
 
 def _tally_batch(
-    count_shard: Callable[..., pa.Table],
-    shards: Sequence[Shard],
-    partitions: int,
-    file: Location,
-    **shared: Any,
+    count_shard: Callable[..., pa.Table], shards: Sequence[Shard], partitions: int, file: Location, **shared: Any
 ) -> int:
     if not file.exists():
         sums = sum_counts(count_shard(shard, **shared) for shard in shards)

@@ -10,11 +10,7 @@ from bigspace.reduction.random_indexing import random_indexing
 from bigspace.reduction.svd import pca, svd
 from bigspace.store.arrays import write_array, write_group
 
-METHODS: dict[str, Callable[[Job], Reduced]] = {
-    "svd": svd,
-    "pca": pca,
-    "random_indexing": random_indexing,
-}
+METHODS: dict[str, Callable[[Job], Reduced]] = {"svd": svd, "pca": pca, "random_indexing": random_indexing}
 
 
 def reduce(job: Job) -> dict[str, Any]:

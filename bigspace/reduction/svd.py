@@ -36,12 +36,7 @@ def svd(job: Job, *, centred: bool = False) -> Reduced:
 
     tolerance = settings.tolerance or TOLERANCE
     problem = fingerprint(job.space.stages["score"]["fingerprint"], centred, wide, tolerance, settings.seed)
-    record: dict[str, Any] = {
-        "groups": ["factors"],
-        "decomposition": problem,
-        "decomposed": wanted,
-        "passes": 0,
-    }
+    record: dict[str, Any] = {"groups": ["factors"], "decomposition": problem, "decomposed": wanted, "passes": 0}
     before = job.earlier.stages.get("reduce", {})
     reusable = before.get("decomposition") == problem and before["decomposed"] >= wanted
     iterates = not reusable and size > _direct_size(wanted)

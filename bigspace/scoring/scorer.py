@@ -36,10 +36,7 @@ def find_measure(settings: ScoreConfig) -> Measure | Weighting:
     if name not in known:
         raise unknown("score.measure", name, known)
     # Plain counts ignore the two, so that one key turns any config into a count of frequencies.
-    for key, value, field in (
-        ("smoothing", settings.smoothing, "smoothing"),
-        ("shift", settings.shift, "shifts"),
-    ):
+    for key, value, field in (("smoothing", settings.smoothing, "smoothing"), ("shift", settings.shift, "shifts")):
         if value not in (None, 1) and not getattr(known[name], field, None) and name not in ("frequency", "binary"):
             others = ", ".join(other for other, measure in MEASURES.items() if getattr(measure, field))
             raise BigspaceError(f"score.{key} does not apply to {name}. Set it to 1, or choose one of: {others}.")

@@ -147,11 +147,7 @@ def _count_by_label(label: str, width: int, shard: Shard, counter: Counter) -> p
 
 
 def _until_stable(
-    runner: Runner,
-    settings: SelectConfig,
-    blocks: Sequence[StagedBlock],
-    rows: np.ndarray,
-    columns: np.ndarray,
+    runner: Runner, settings: SelectConfig, blocks: Sequence[StagedBlock], rows: np.ndarray, columns: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Dropping a thin row can leave a column thin, and so on."""
     while True:

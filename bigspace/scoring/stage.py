@@ -64,15 +64,7 @@ class _Job:
         """A task `function(*arguments, first row, counts, row marginals, scorer)` for each block."""
         scorer = self.runner.share(Scorer(self.settings, self.contexts))
         return [
-            task(
-                _on_block,
-                function,
-                arguments,
-                self.counts,
-                start,
-                self.row_marginals[start:stop],
-                scorer=scorer,
-            )
+            task(_on_block, function, arguments, self.counts, start, self.row_marginals[start:stop], scorer=scorer)
             for start, stop in self.ranges
         ]
 

@@ -52,10 +52,7 @@ def create_array(location: Location, shape: Sequence[int], dtype: Any, dimension
         shape=tuple(shape),
         dtype=dtype,
         chunks=(rows, *(max(1, size) for size in shape[1:])),
-        compressors=[
-            *([] if dense else [BloscCodec(cname="lz4", clevel=5, shuffle="shuffle")]),
-            Crc32cCodec(),
-        ],
+        compressors=[*([] if dense else [BloscCodec(cname="lz4", clevel=5, shuffle="shuffle")]), Crc32cCodec()],
         dimension_names=dimensions,
         overwrite=True,
     )
