@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
 
 
 class BigspaceError(Exception):
@@ -14,3 +16,14 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> BigspaceError:
     nearest = get_close_matches(name, names, n=1)
     hint = f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {', '.join(names)}."
     return BigspaceError(f"Unknown {kind} {name!r}. {hint}")
+
+
+def require(module: str, extra: str) -> Any:
+    """Imports a library that only one of the extras installs."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise BigspaceError(
+            f"This needs {error.name}, which is not installed. "
+            f"In bigspace's source folder, run: pip install '.[{extra}]'"
+        ) from None
