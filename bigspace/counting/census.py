@@ -15,12 +15,12 @@ from bigspace.counting.coded import Coded
 from bigspace.counting.contexts.events import EventKind
 from bigspace.counting.contexts.pair_pattern import PAIR_SEPARATOR
 from bigspace.counting.contexts.region import split_names
-from bigspace.counting.contexts.triples import triples_scale
 from bigspace.counting.contexts.window import window_features, window_scale
 from bigspace.counting.duplicates import find_duplicates
 from bigspace.counting.labels import feature_table, term_table
 from bigspace.counting.layout import Layout, event_kind
 from bigspace.counting.lexicon import Lexicon
+from bigspace.counting.scale import triples_scale
 from bigspace.counting.settings import default_min_count
 from bigspace.counting.tally import count_items, tally
 from bigspace.counting.vocabulary import Vocabulary

@@ -3,12 +3,10 @@
 import numpy as np
 
 from bigspace.config import ContextConfig
-from bigspace.corpus.parsed import ParsedCorpus, Shard
+from bigspace.corpus.parsed import Shard
 from bigspace.counting.contexts.events import EventKind, Events
 from bigspace.counting.lexicon import Lexicon
 from bigspace.counting.words import Words
-from bigspace.errors import BigspaceError
-from bigspace.tasks import Runner, task
 
 
 def _events(lexicon: Lexicon, shard: Shard, _: ContextConfig) -> Events:
@@ -18,23 +16,6 @@ def _events(lexicon: Lexicon, shard: Shard, _: ContextConfig) -> Events:
     rows = np.arange(len(table)) if chosen is None else np.flatnonzero(chosen)
     targets, contexts = table.text("target")[rows], table.text("context")[rows]
     return Events(targets, contexts, table, rows, amounts=table.numbers("count")[rows])
-
-
-def triples_scale(runner: Runner, corpus: ParsedCorpus) -> int:
-    """1 for whole counts, else the highest power of ten with which their sum cannot overflow."""
-    shared = runner.share(corpus)
-    surveys = runner.run(
-        "read triples", [task(_survey, shard, corpus=shared) for shard in corpus.shards], unit="shards"
-    )
-    total = sum(amount for amount, _ in surveys)
-    if total >= 2**62:
-        raise BigspaceError("The counts add up to over 4e18, which cannot be summed exactly. Scale them down.")
-    return 1 if all(whole for _, whole in surveys) else 10 ** int(np.log10(2**62 / max(total, 1)))
-
-
-def _survey(shard: Shard, corpus: ParsedCorpus) -> tuple[float, bool]:
-    counts = corpus.tokens(shard, ["count"])["count"].to_numpy()
-    return float(counts.sum()), bool((counts == np.rint(counts)).all())
 
 
 KIND = EventKind(_events, lambda _: 2, own_rows=True, rare_features=True)
