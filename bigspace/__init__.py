@@ -8,10 +8,10 @@ from bigspace.errors import BigspaceError
 if TYPE_CHECKING:
     from bigspace.config import Config, load_config
     from bigspace.pipeline import build
-    from bigspace.query.space import Space, open
+    from bigspace.query.space import Space, import_vectors, open
 
 __version__ = "0.1.0"
-__all__ = ["BigspaceError", "Config", "Space", "build", "load_config", "open"]
+__all__ = ["BigspaceError", "Config", "Space", "build", "import_vectors", "load_config", "open"]
 
 # Imported on first use, so that a query never waits for Dask, spaCy or numba.
 _MODULE_OF = {
@@ -19,6 +19,7 @@ _MODULE_OF = {
     "load_config": "config",
     "build": "pipeline",
     "Space": "query.space",
+    "import_vectors": "query.space",
     "open": "query.space",
 }
 

@@ -7,6 +7,7 @@ from bigspace.progress import duration
 from bigspace.store.space import SpaceStore
 
 FIGURES = {
+    "import": {"terms": "{:,} words", "dim": "{} dimensions", "source": "from {}"},
     "parse": {"documents": "{:,} documents", "tokens": "{:,} tokens"},
     "vocabulary": {"words": "{:,} words", "terms": "{:,} terms", "duplicates": "{:,} duplicates dropped"},
     "count": {"terms": "{:,} rows", "features": "{:,} columns", "cells": "{:,} cells"},
@@ -51,6 +52,8 @@ def describe(store: SpaceStore) -> dict[str, Any]:
 
 
 def _settings(config: dict[str, Any]) -> dict[str, Any]:
+    if not config:  # imported vectors
+        return {}
     from bigspace.config import Config
 
     main = {"parse.level", "terms.unit", "context.kind", "score.measure", "reduce.method"}

@@ -1,0 +1,62 @@
+"""Spreading a query's work over this machine's cores, or over a Dask cluster."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import cache, partial
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+MOST_THREADS = 16  # each holds a shard or a tile
+
+
+def spread(function: Callable[[Any], T], items: Sequence[Any], client: Any = None) -> Iterator[T]:
+    """`function` of each item, in order. Only a few calls run ahead, so the caller may stop early."""
+    if client is None and (CORES == 1 or len(items) == 1):
+        yield from map(function, items)
+        return
+    with ExitStack() as stack:
+        if client is None:
+            slots = min(CORES, MOST_THREADS)
+            stack.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            submit = partial(stack.enter_context(ThreadPoolExecutor(slots)).submit, function)
+        else:
+            slots = max(1, sum(client.nthreads().values()))
+            shared = client.submit(partial(_itself, function), pure=False)
+
+            def submit(item: Any) -> Any:  # type: ignore[misc]
+                return client.submit(partial(_call, item), shared, pure=False)
+
+        running: deque[Any] = deque()
+        stack.callback(lambda: [future.cancel() for future in running])
+        for item in items:
+            running.append(submit(item))
+            if len(running) > 2 * slots:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+def slices(count: int, most: int) -> list[slice]:
+    """Equal parts of at most `most` items."""
+    size = -(-count // max(1, -(-count // most))) or 1
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+@cache
+def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def _itself(value: T) -> T:
+    return value
+
+
+def _call(item: Any, function: Callable[[Any], T]) -> T:
+    return function(item)
