@@ -1,0 +1,83 @@
+"""Timing whole processes, and reporting the results."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import psutil
+
+CORES = 2
+WORKERS = ("--workers", CORES, "--memory", "3GB")
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    peak_memory: int  # of the process and all its children together
+
+    def __add__(self, other: "Run") -> "Run":
+        return Run(self.seconds + other.seconds, max(self.peak_memory, other.peak_memory))
+
+    @property
+    def figures(self) -> dict[str, float]:
+        return {"seconds": round(self.seconds, 2), "peak GB": round(self.peak_memory / 1e9, 2)}
+
+
+def run(*command: Any, stdin: Path | None = None, stdout: Path | None = None, **environment: Any) -> Run:
+    """Wall clock, start-up included. The command's messages are shown only if it fails."""
+    with ExitStack() as stack:
+        log = stack.enter_context(tempfile.TemporaryFile("w+"))
+        started, peak = time.perf_counter(), 0
+        process = subprocess.Popen(
+            list(map(str, command)),
+            stdin=stack.enter_context(stdin.open("rb")) if stdin else subprocess.DEVNULL,
+            stdout=stack.enter_context(stdout.open("wb")) if stdout else log,
+            stderr=log,
+            env=os.environ | {name: str(value) for name, value in environment.items()},
+        )
+        while process.poll() is None:
+            with suppress(psutil.Error, subprocess.TimeoutExpired):
+                family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+                process.wait(0.2)
+        seconds = time.perf_counter() - started
+        if process.returncode:
+            log.seek(0)
+            sys.exit(f"{' '.join(map(str, command))} failed:\n{log.read()[-3000:]}")
+    return Run(seconds, peak)
+
+
+def bigspace(*arguments: Any) -> Run:
+    return run(sys.executable, "-m", "bigspace", *arguments)
+
+
+def build(corpus: Path, space: Path, settings: Mapping[str, Any], *options: Any) -> Run:
+    """`options` come last, so they may name other workers."""
+    overrides = [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
+    return bigspace("build", corpus, "-o", space, *overrides, *WORKERS, *options)
+
+
+def report(title: str, rows: Sequence[Mapping[str, Any]]) -> None:
+    print(f"\n{title}\n{pd.DataFrame(rows).to_string(index=False, na_rep='')}", flush=True)
+
+
+@contextmanager
+def arguments(parser: argparse.ArgumentParser) -> Iterator[argparse.Namespace]:
+    """The parsed command line, with `work`, a folder for the run's files."""
+    parser.add_argument("--work", type=Path, help="keep the run's files in this new folder")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        given.work = given.work or Path(folder)
+        given.work.mkdir(parents=True, exist_ok=True)
+        if any(given.work.iterdir()):
+            parser.error(f"{given.work} is not empty, and builds would resume instead of being timed")
+        yield given
