@@ -23,20 +23,27 @@ WORKERS = ("--workers", CORES, "--memory", "3GB")
 class Run:
     seconds: float
     peak_memory: int  # of the process and all its children together
+    peak_disk: int = 0
 
     def __add__(self, other: "Run") -> "Run":
         return Run(self.seconds + other.seconds, max(self.peak_memory, other.peak_memory))
 
     @property
     def figures(self) -> dict[str, float]:
-        return {"seconds": round(self.seconds, 2), "peak GB": round(self.peak_memory / 1e9, 2)}
+        disk = {"disk GB": round(self.peak_disk / 1e9, 2)} if self.peak_disk else {}
+        return {"seconds": round(self.seconds, 2), "peak GB": round(self.peak_memory / 1e9, 2), **disk}
+
+    def against(self, ours: "Run") -> dict[str, float]:
+        return self.figures | {"times ours": round(self.seconds / ours.seconds, 2)}
 
 
-def run(*command: Any, stdin: Path | None = None, stdout: Path | None = None, **environment: Any) -> Run:
-    """Wall clock, start-up included. The command's messages are shown only if it fails."""
+def run(
+    *command: Any, stdin: Path | None = None, stdout: Path | None = None, disk: Path | None = None, **environment: Any
+) -> Run:
+    """Wall clock, start-up included, and the largest size of the folder `disk`. Messages show only on failure."""
     with ExitStack() as stack:
         log = stack.enter_context(tempfile.TemporaryFile("w+"))
-        started, peak = time.perf_counter(), 0
+        started, peak, stored = time.perf_counter(), 0, 0
         process = subprocess.Popen(
             list(map(str, command)),
             stdin=stack.enter_context(stdin.open("rb")) if stdin else subprocess.DEVNULL,
@@ -45,25 +52,30 @@ def run(*command: Any, stdin: Path | None = None, stdout: Path | None = None, **
             env=os.environ | {name: str(value) for name, value in environment.items()},
         )
         while process.poll() is None:
-            with suppress(psutil.Error, subprocess.TimeoutExpired):
+            with suppress(psutil.Error, subprocess.TimeoutExpired, FileNotFoundError):
                 family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
-                process.wait(0.2)
+                stored = max(stored, sum(path.stat().st_size for path in disk.rglob("*"))) if disk else 0
+                process.wait(1 if stored > 5e9 else 0.2)
         seconds = time.perf_counter() - started
         if process.returncode:
             log.seek(0)
             sys.exit(f"{' '.join(map(str, command))} failed:\n{log.read()[-3000:]}")
-    return Run(seconds, peak)
+    return Run(seconds, peak, stored)
 
 
-def bigspace(*arguments: Any) -> Run:
-    return run(sys.executable, "-m", "bigspace", *arguments)
+def bigspace(*arguments: Any, disk: Path | None = None) -> Run:
+    return run(sys.executable, "-m", "bigspace", *arguments, disk=disk)
 
 
-def build(corpus: Path, space: Path, settings: Mapping[str, Any], *options: Any) -> Run:
+def peer(script: str, *arguments: Any) -> Run:
+    return run(sys.executable, "-m", f"benchmarks.peers.{script}", *arguments)
+
+
+def build(corpus: Path, space: Path, settings: Mapping[str, Any], *options: Any, disk: Path | None = None) -> Run:
     """`options` come last, so they may name other workers."""
     overrides = [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
-    return bigspace("build", corpus, "-o", space, *overrides, *WORKERS, *options)
+    return bigspace("build", corpus, "-o", space, *overrides, *WORKERS, *options, disk=disk)
 
 
 def report(title: str, rows: Sequence[Mapping[str, Any]]) -> None:

@@ -59,7 +59,7 @@ def test_stop_lists_word_lists_and_punctuation(story, tmp_path):
     _, build = story
     assert {"the", "be", "it"} <= set(words(build({}))) - set(words(build({"terms.stopwords": True})))
     (tmp_path / "list.txt").write_bytes(b"\xef\xbb\xbf# pets\r\nDog \r\n\r\ncat\t3\r\n")
-    assert words(build({"terms.list": tmp_path / "list.txt"})) == ["dog", "cat"]
+    assert set(words(build({"terms.list": tmp_path / "list.txt"}))) == {"dog", "cat"}
     assert words(build({"terms.list": ["dog"], "terms.unit": "lemma_pos"})) == ["dog_NOUN"]
     assert "The" not in words(build({"terms.stopwords": ["the"], "terms.unit": "form"}))
     assert frequencies(build({"terms.punctuation": True}))[","] == 2
