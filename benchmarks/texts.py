@@ -1,11 +1,12 @@
 """The benchmarks' inputs, from JSONL files that have a `text` field."""
 
+import io
 import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import fsspec
+import pyarrow as pa
 
 from bigspace.corpus.pieces import normalize
 
@@ -25,7 +26,7 @@ FLAT_WINDOW = {
 def documents(files: Sequence[Path]) -> Iterator[list[str]]:
     """Each document's paragraphs."""
     for file in files:
-        with fsspec.open(file, "rt", compression="infer", encoding="utf-8") as lines:
+        with io.TextIOWrapper(pa.input_stream(file), encoding="utf-8") as lines:
             for line in lines:
                 yield [part for part in json.loads(line)["text"].split("\n\n") if part.strip()]
 

@@ -155,7 +155,7 @@ def test_where_selects_documents(build, condition, expected, shard_size):
         ({"terms.unit": "lemma"}, "parse.level = lemmas"),
         ({"context.kind": "dependency"}, "parse.level = dependencies"),
         ({"terms.min_count": 9}, "vocabulary is empty.*now 9"),
-        ({"terms.list": "no-such-file.txt"}, "cannot read the file"),
+        ({"terms.list": "no-such-file.txt"}, "terms.list takes a file.*Cannot read"),
         ({"terms.unit": "stem", "terms.language": "xx"}, "No Snowball stemmer"),
     ],
 )

@@ -8,7 +8,7 @@ from bigspace.corpus.pieces import normalize
 from bigspace.counting.units import stemmer
 from bigspace.counting.where import fields_in
 from bigspace.errors import BigspaceError, unknown
-from bigspace.store.location import Location
+from bigspace.store.tables import read_words
 
 CONTENT_POS = ["ADJ", "ADV", "NOUN", "PROPN", "VERB"]
 FUNCTION_POS = ["ADP", "AUX", "CCONJ", "DET", "PART", "PRON", "SCONJ"]
@@ -67,23 +67,13 @@ def _stop_list(language: str) -> list[str]:
 def _word_list(source: str | list[str] | None, key: str) -> list[str] | None:
     if source is None:
         return None
-    words = read_word_list(source, key) if isinstance(source, str) else map(normalize, source)
-    return sorted(set(words))
-
-
-def read_word_list(path: str, key: str) -> list[str]:
-    """A word a line. Lines that start with "# " are comments, and what follows a tab is ignored."""
     try:
-        text = Location.of(path).read().decode("utf-8-sig")
-    except OSError as error:
+        words = read_words(source) if isinstance(source, str) else source
+    except BigspaceError as error:
         raise BigspaceError(
-            f"{key}: cannot read the file {path} ({error.strerror}). Give a file with a word on each line, "
-            'or a list such as ["dog", "cat"].'
+            f'{key} takes a file with a word on each line, or a list such as ["dog"]. {error}'
         ) from None
-    except UnicodeDecodeError:
-        raise BigspaceError(f"{key}: {path} is not UTF-8. Save it as UTF-8.") from None
-    lines = (line.strip().partition("\t")[0] for line in normalize(text).split("\n"))
-    return [" ".join(line.split()) for line in lines if line and not line.startswith("# ")]
+    return sorted({" ".join(normalize(word).split()) for word in words})
 
 
 def _check_columns(config: Config, columns: Sequence[str]) -> None:

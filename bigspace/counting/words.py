@@ -36,7 +36,7 @@ class Words(Tokens):
         if self.settings.punctuation:
             words = np.ones(len(self), bool)
         else:
-            words = ~self.text("form").each(lambda forms: pc.match_substring_regex(forms, r"^\pP+$"))
+            words = ~self.text("form").each(_is_punctuation)
         if self.merges:
             words[self.merges.members] = False
             words[self.merges.heads] = True
@@ -65,6 +65,12 @@ class Words(Tokens):
         stands_for = np.arange(len(self))
         stands_for[self.merges.members] = np.repeat(self.merges.heads, np.diff(self.merges.starts))
         return stands_for[heads]
+
+
+def _is_punctuation(forms: pa.Array) -> np.ndarray:
+    maybe = ~np.asarray(pc.ascii_is_alnum(forms))  # far quicker than the pattern
+    maybe[maybe] = pc.match_substring_regex(forms.filter(maybe), r"^\pP+$")
+    return maybe
 
 
 @dataclass(frozen=True)
