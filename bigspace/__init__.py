@@ -7,11 +7,24 @@ from bigspace.errors import BigspaceError
 
 if TYPE_CHECKING:
     from bigspace.config import Config, load_config
+    from bigspace.evaluation.api import association_items, evaluate
     from bigspace.pipeline import build
     from bigspace.query.space import Space, import_vectors, open
+    from bigspace.sweeping import sweep
 
 __version__ = "0.1.0"
-__all__ = ["BigspaceError", "Config", "Space", "build", "import_vectors", "load_config", "open"]
+__all__ = [
+    "BigspaceError",
+    "Config",
+    "Space",
+    "association_items",
+    "build",
+    "evaluate",
+    "import_vectors",
+    "load_config",
+    "open",
+    "sweep",
+]
 
 # Imported on first use, so that a query never waits for Dask, spaCy or numba.
 _MODULE_OF = {
@@ -21,6 +34,9 @@ _MODULE_OF = {
     "Space": "query.space",
     "import_vectors": "query.space",
     "open": "query.space",
+    "association_items": "evaluation.api",
+    "evaluate": "evaluation.api",
+    "sweep": "sweeping",
 }
 
 

@@ -1,0 +1,1 @@
+"""Scoring spaces on test sets. docs/evaluation.md describes the tasks."""

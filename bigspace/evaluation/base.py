@@ -1,0 +1,134 @@
+"""What every task gets, and what it gives."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from bigspace.evaluation.options import Options
+from bigspace.query.lookup import TAGGED
+from bigspace.query.search import Search
+from bigspace.query.space import Space
+
+HYPHEN_TAGGED = re.compile(r"(.+)-([nvjar])", re.IGNORECASE)  # as in MEN and BLESS
+
+
+def spelling(word: str) -> str:
+    """What is left of a word without its letter case and its part of speech."""
+    tagged = TAGGED.fullmatch(word)
+    return (tagged[1] if tagged else word).lower().replace(" ", "_")
+
+
+@dataclass
+class Model:
+    """A space under test. `shared` are the spellings that all spaces of a comparison have."""
+
+    space: Space
+    options: Options
+    shared: set[str] | None = None
+    helpers: Sequence["Model"] = ()  # further spaces, for a task that learns from several
+
+    @cached_property
+    def search(self) -> Search:
+        return self.space.search(self.options.metric)
+
+    @cached_property
+    def usable(self) -> np.ndarray:
+        """Which terms count as known."""
+        filled = self.search.rows.filled
+        return filled & (np.arange(len(filled)) < (self.options.top or len(filled)))
+
+    @cached_property
+    def candidates(self) -> np.ndarray:
+        """Which terms may be given as an answer."""
+        if self.shared is None:
+            return self.usable
+        return self.usable & np.array([spelling(word) in self.shared for word in self.space.words])
+
+    def closeness(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Higher for nearer words, and NaN for unknown ones."""
+        if not (rank := self.options.rank):
+            return self.signed(self.search.paired(first, second))
+        sides = [(first, second)] * (rank != "backward") + [(second, first)] * (rank != "forward")
+        ranks = self.search.ranks(*map(np.concatenate, zip(*sides, strict=True)), self.candidates)
+        return -np.log1p(ranks).reshape(len(sides), -1).mean(axis=0)
+
+    def signed(self, values: np.ndarray) -> np.ndarray:
+        return -values if self.search.metric.column == "distance" else values
+
+    def names(self, rows: np.ndarray) -> list[str]:
+        words = self.space.words
+        return [words[row] if row >= 0 else "" for row in rows.tolist()]
+
+
+@dataclass(frozen=True)
+class Measure:
+    """`statistic(weights, *columns)`, on the items in `subset` or else on all."""
+
+    name: str
+    statistic: Callable[..., np.ndarray]
+    columns: Sequence[str]
+    subset: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`items` has a row for each item, and the column `covered`. The first of `measures` is the main one.
+
+    An item that is not covered has the worst result. Whether it then counts is not the task's concern.
+    """
+
+    items: pd.DataFrame
+    measures: list[Measure]
+    notes: Sequence[str] = ()
+
+
+@dataclass
+class Dataset:
+    """A test set. `words` names the columns of `items` that hold words; a column `pos` applies to all of them."""
+
+    name: str
+    items: pd.DataFrame
+    words: list[str]
+    notes: list[str] = field(default_factory=list)
+
+    unknown: ClassVar[str] = "skip"
+    open_vocabulary: ClassVar[bool] = False
+    lemmatize: ClassVar[bool] = True
+
+    def score(self, model: Model, rows: np.ndarray) -> Outcome:
+        """`rows[item, column]` is the row of each word, or -1."""
+        raise NotImplementedError
+
+    def look_up(self, model: Model, *, as_spelled: bool = False) -> np.ndarray:
+        lookup = model.space.lookup
+        words = self.items[self.words].to_numpy().ravel().tolist()
+        tags = np.repeat(self.items["pos"], len(self.words)).tolist() if "pos" in self.items else [None] * len(words)
+        if all(HYPHEN_TAGGED.fullmatch(word) for word in words) and lookup.row_of.keys().isdisjoint(words):
+            words, tags = [word[:-2] for word in words], [word[-1] for word in words]
+        rows = lookup.rows(words, tags)
+        rows[~model.usable[rows]] = -1
+        if as_spelled or not self.lemmatize:
+            pairs = list(zip(words, model.names(rows), strict=True))
+            differs = {(word, term): spelling(word) != spelling(term) for word, term in set(pairs)}
+            rows[[differs[pair] for pair in pairs]] = -1
+        return rows.reshape(-1, len(self.words))
+
+    def missing(self, rows: np.ndarray) -> np.ndarray:
+        """The unknown words, in the shape of `rows`, and elsewhere empty text."""
+        return np.where(rows < 0, self.items[self.words].to_numpy(), "")
+
+    def detail(self, rows: np.ndarray, covered: np.ndarray, **columns: object) -> pd.DataFrame:
+        unknown = [" ".join(filter(None, words)) for words in self.missing(rows).tolist()]
+        return self.items.assign(**columns, covered=covered, unknown_words=unknown)
+
+
+def lowest_for_unknown(scores: np.ndarray) -> np.ndarray:
+    """Puts NaN below all other scores by a tenth of their range, as R's wordspace does."""
+    known = scores[~np.isnan(scores)]
+    floor = known.min() - 0.1 * (np.ptp(known) or 1) if len(known) else 0
+    return np.where(np.isnan(scores), floor, scores)
