@@ -7,6 +7,7 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import cgutils
+from numba.extending import intrinsic
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
@@ -29,3 +30,17 @@ def multiply_add(builder: Any, number: Any, vector: Any, addend: Any) -> Any:
     first = builder.insert_element(kind(ir.Undefined), number, ir.IntType(32)(0))
     spread = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), kind.count)(None))
     return builder.call(function, [spread, vector, addend])
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """In a kernel: starts to load `array[index]` into the cache. An index out of range does no harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read, to keep, as data
+
+    return numba.types.void(array, numba.types.intp), generate

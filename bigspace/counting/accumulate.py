@@ -9,11 +9,12 @@ from collections.abc import Sequence
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from bigspace.jit import kernel
+from bigspace.jit import kernel, prefetch
 from bigspace.store.matrix import Block, offsets
 
 NO_FEATURE = -1
 BOUNDARY = -2
+LOOK_AHEAD = 12  # a word's occurrences lie far apart, so their windows are fetched from memory this early
 
 Accumulator = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -87,9 +88,9 @@ def count_windows(
     d + 1, and a neighbour's column is `column_of[slot, feature]`. Columns from `width` on only enter the
     sums. A pair that lies wholly before `first_own` belongs to another batch.
     """
-    sums, bits, summary = _accumulator(width)
+    sums, bits, summary = _accumulator(len(column_sums))
     reach = np.array([np.flatnonzero(side)[-1] + 1 if side.any() else 0 for side in weights])
-    capacity = np.minimum(np.diff(starts) * reach.sum(), width).sum() + 1
+    capacity = np.minimum(np.diff(starts) * reach.sum(), width).sum() + len(sums) + 1
     indptr, indices, data = (
         np.zeros(len(starts), np.int64),
         np.empty(capacity, np.int32),
@@ -97,25 +98,29 @@ def count_windows(
     )
     filled = 0
     for row in range(len(starts) - 1):
-        total = 0
-        for position in positions[starts[row] : starts[row + 1]]:
+        for occurrence in range(starts[row], starts[row + 1]):
+            coming = positions[np.uint64(min(occurrence + LOOK_AHEAD, len(positions) - 1))]
+            prefetch(features, coming - 5)
+            prefetch(features, coming + 5)
+            position = positions[np.uint64(occurrence)]
             for side in range(2):
                 for distance in range(reach[side]):
                     neighbour = position + (distance + 1) * (2 * side - 1)
                     feature = features[np.uint64(neighbour)]
                     if feature == BOUNDARY:
                         break
-                    if feature == NO_FEATURE or max(position, neighbour) < first_own:
-                        continue
-                    column = column_of[np.uint64(slots[side, distance]), np.uint64(feature)]
-                    weight = weights[side, distance]
-                    total += weight
-                    column_sums[np.uint64(column)] += weight
-                    if column < width:
-                        _add(sums, bits, summary, column, weight)
-        if total:
-            row_sums[row] += total
+                    if feature != NO_FEATURE and max(position, neighbour) >= first_own:
+                        column = column_of[np.uint64(slots[side, distance]), np.uint64(feature)]
+                        _add(sums, bits, summary, column, weights[side, distance])
+        if starts[row] < starts[row + 1]:
+            first, total = filled, 0
             filled = _flush(sums, bits, summary, indices, data, filled)
+            for cell in range(np.uint64(first), np.uint64(filled)):
+                total += data[cell]
+                column_sums[np.uint64(indices[cell])] += data[cell]
+            row_sums[row] += total
+            while filled > first and indices[filled - 1] >= width:
+                filled -= 1
         indptr[row + 1] = filled
     return indptr, indices[:filled], data[:filled]
 
