@@ -1,5 +1,6 @@
 """How tokens become terms, and which text is counted. A word-by-document row's sum is the word's frequency."""
 
+import itertools
 import json
 from collections import Counter
 
@@ -47,7 +48,7 @@ def test_pos_filters_choose_tokens_and_move_no_position(story):
     content = ("NOUN", "PROPN", "VERB", "ADJ", "ADV")
     assert cells(space) == Counter(
         (a["lemma"].lower(), b["form"])
-        for pair in zip(tokens, tokens[1:], strict=False)
+        for pair in itertools.pairwise(tokens)
         for a, b in (pair, pair[::-1])
         if a["pos"] in content and b["pos"] in ("DET", "ADP")
     )

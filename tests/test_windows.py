@@ -182,3 +182,16 @@ def test_a_target_list_gets_the_rows_and_scores_of_the_full_matrix(build):
     kept = set(words(some, "features"))
     assert cells(some, "scores") == {(t, c): v for (t, c), v in full.items() if t in ("w3", "w8") and c in kept}
     assert "absent" in attributes(some)["stages"]["vocabulary"]["notes"][0]
+
+
+def test_many_batches_merged_in_rounds_give_the_same_counts(build, monkeypatch, capsys):
+    corpus = {"a.txt": topical_text(150) * 2}
+    config = EXACT | {"parse.shard_size": 1500, "corpus.deduplicate": "sentences"}
+    expected = cells(build(corpus, config, until="count"))
+    for module in ("tally", "duplicates", "matrix"):
+        monkeypatch.setattr(f"bigspace.counting.{module}.plan_batches", lambda _, shards, *__: [[s] for s in shards])
+    monkeypatch.setattr("bigspace.counting.matrix.block_cells", lambda _: 3000)
+    monkeypatch.setattr("bigspace.counting.shuffle.FILES_PER_TASK", 2)
+    monkeypatch.setattr("bigspace.counting.shuffle.MOST_FILES", 3)
+    assert cells(build(corpus, config, until="count", quiet=False)) == expected
+    assert capsys.readouterr().err.count("regroup") >= 8

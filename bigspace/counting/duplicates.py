@@ -1,18 +1,19 @@
 """Finding repeated documents or sentences across the whole corpus. The first of each is kept."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from bigspace.corpus.parsed import Shard
 from bigspace.counting.hashing import mix
 from bigspace.counting.lexicon import sentence_hashes
+from bigspace.counting.shuffle import Parts, read_parts, regroup
 from bigspace.counting.tally import plan_batches, run_batches
 from bigspace.counting.words import WordSource
 from bigspace.store.assembly import StagedBlock, write_matrix
 from bigspace.store.location import Location
 from bigspace.store.matrix import Block
-from bigspace.store.spill import decode_arrays, encode_arrays, read_section, write_sections
+from bigspace.store.spill import decode_arrays, encode_arrays, write_sections
 from bigspace.tasks import Runner, task
 
 
@@ -27,9 +28,11 @@ def find_duplicates(runner: Runner, source: WordSource, work: Location, target: 
     hashed, repeats, blocks = ([work / f"{name}-{i}" for i in range(count)] for name in ("hash", "repeat", "block"))
     firsts = [source.corpus.position(batch[0]) for batch in batches] + [len(shards)]
     run_batches(runner, "hash", batches, lambda i, batch: task(_hash, batch, count, hashed[i], source=shared))
-    runner.run("compare", [task(_repeats, hashed, i, firsts, repeats[i]) for i in range(count)], unit="partitions")
+    partitions = enumerate(regroup(runner, hashed, count, _joined))
+    runner.run("compare", [task(_repeats, parts, firsts, repeats[i]) for i, parts in partitions], unit="partitions")
+    returned = enumerate(regroup(runner, repeats, count, _joined))
     staged = runner.run(
-        "collect", [task(_collect, repeats, i, firsts[i : i + 2], blocks[i]) for i in range(count)], unit="batches"
+        "collect", [task(_collect, parts, firsts[i : i + 2], blocks[i]) for i, parts in returned], unit="batches"
     )
     return write_matrix(runner, target, staged, max(shard.tokens for shard in shards), np.int8)
 
@@ -67,15 +70,22 @@ def _hash(shards: Sequence[Shard], partitions: int, file: Location, source: Word
     write_sections(file, (encode_arrays([hashes[piece], places[piece]]) for piece in pieces))
 
 
-def _repeats(files: Sequence[Location], partition: int, firsts: Sequence[int], file: Location) -> None:
-    parts = [decode_arrays(read_section(source, partition)) for source in files]
-    hashes, places = map(np.concatenate, zip(*parts, strict=True))
+def _arrays(sections: Iterable[bytes]) -> list[np.ndarray]:
+    return [np.concatenate(pieces) for pieces in zip(*map(decode_arrays, sections), strict=True)]
+
+
+def _joined(sections: Iterable[bytes]) -> bytes:
+    return encode_arrays(_arrays(sections))
+
+
+def _repeats(parts: Parts, firsts: Sequence[int], file: Location) -> None:
+    hashes, places = read_parts(_arrays, parts)
     repeated = np.delete(places, np.unique(hashes, return_index=True)[1])
     by_batch = np.split(repeated, np.searchsorted(repeated >> 32, firsts[1:-1]))
     write_sections(file, (encode_arrays([piece]) for piece in by_batch))
 
 
-def _collect(files: Sequence[Location], batch: int, shard_range: Sequence[int], file: Location) -> StagedBlock:
-    places = np.sort(np.concatenate([decode_arrays(read_section(source, batch))[0] for source in files]))
+def _collect(parts: Parts, shard_range: Sequence[int], file: Location) -> StagedBlock:
+    places = np.sort(read_parts(_arrays, parts)[0])
     lengths = np.bincount((places >> 32) - shard_range[0], minlength=shard_range[1] - shard_range[0])
     return StagedBlock.write(file, Block.from_lengths(lengths, places & 0xFFFFFFFF, np.ones(len(places), np.int8)))

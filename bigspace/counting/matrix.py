@@ -1,8 +1,8 @@
 """The count stage. Each batch of shards is counted once, and a tree sums each block of rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,14 @@ from bigspace.counting.accumulate import add_blocks
 from bigspace.counting.contexts.base import Counter
 from bigspace.counting.labels import feature_table, term_table
 from bigspace.counting.layout import Layout
-from bigspace.counting.tally import plan_batches, reduce_section, run_batches
+from bigspace.counting.shuffle import reduce_section, regroup
+from bigspace.counting.tally import plan_batches, run_batches
 from bigspace.errors import BigspaceError
 from bigspace.store.arrays import write_array, write_group, write_table
 from bigspace.store.assembly import StagedBlock, block_cells, decode_block, encode_block, with_rows, write_matrix
 from bigspace.store.location import Location
 from bigspace.store.matrix import Block, balanced_ranges
-from bigspace.store.spill import decode_arrays, encode_arrays, read_section, write_sections
+from bigspace.store.spill import decode_arrays, encode_arrays, write_sections
 from bigspace.tasks import Runner, add_arrays, task
 
 
@@ -43,13 +44,12 @@ def count(runner: Runner, layout: Layout, work: Location, trim: Callable[[Block]
     partials = [_count_context(runner, layout, number, shards, ranges, work) for number in range(len(counters))]
     files, add = [file for files in partials for file in files], partial(_add_parts, layout.width)
     scales = runner.share(np.repeat(np.array(layout.scales, np.float64), np.diff(layout.first_columns)))
-    merges = []
-    for number in range(len(ranges)):
-        file = work / f"block-{number}"
-        sums = reduce_section(files, _read_partials, add, number, layout.width, block_cells(runner))
+    merges, read = [], partial(_sum_encoded, layout.width, block_cells(runner))
+    for number, parts in enumerate(regroup(runner, files, len(ranges), partial(_merge_encoded, read))):
+        file, sums = work / f"block-{number}", reduce_section(parts, read, add)
         finished = file.exists()
         merges.append(task(StagedBlock.open, file) if finished else task(_stage, file, trim, sums=sums, scales=scales))
-    marginals = [reduce_section(files, _read_marginals, add_arrays, len(ranges)) for files in partials]
+    marginals = [reduce_section((files, len(ranges)), _sum_marginals, add_arrays) for files in partials]
     results = runner.run("merge", merges + marginals, unit="blocks", sizes=[1] * len(merges) + [0] * len(marginals))
     sums_and_scales = list(zip(results[len(merges) :], layout.scales, strict=True))
     return Counted(
@@ -102,24 +102,25 @@ def _count_batch(
     write_sections(file, [*sections, encode_arrays([row_sums, column_sums])])
 
 
-def _read_partials(files: Sequence[Location], number: int, width: int, max_cells: int) -> Block:
+def _sum_encoded(width: int, max_cells: int, sections: Iterable[bytes]) -> Block:
     held: list[Block] = []
-    for file in files:
-        held.append(decode_block(read_section(file, number)))
+    for section in sections:
+        held.append(decode_block(section))
         if sum(len(part.data) for part in held[1:]) > max_cells:
             held = [add_blocks(held, width)]
     return _add_parts(width, held)
+
+
+def _merge_encoded(read: Callable[[Iterable[bytes]], Block], sections: Iterable[bytes]) -> bytes:
+    return encode_block(read(sections))
 
 
 def _add_parts(width: int, parts: Sequence[Block]) -> Block:
     return add_blocks(parts, width) if len(parts) > 1 else parts[0]
 
 
-def _read_marginals(files: Sequence[Location], section: int) -> list[np.ndarray]:
-    sums = decode_arrays(read_section(files[0], section))
-    for file in files[1:]:
-        sums = add_arrays([sums, decode_arrays(read_section(file, section))])
-    return sums
+def _sum_marginals(sections: Iterable[bytes]) -> list[np.ndarray]:
+    return reduce(lambda *parts: add_arrays(parts), map(decode_arrays, sections))
 
 
 def _stage(file: Location, trim: Callable[[Block], Block], sums: Block, scales: np.ndarray) -> StagedBlock:

@@ -13,12 +13,12 @@ from dask.delayed import Delayed
 from bigspace.config import fingerprint
 from bigspace.corpus.parsed import Shard
 from bigspace.counting.coded import Coded, hash_strings
+from bigspace.counting.shuffle import Parts, reduce_section, regroup
 from bigspace.store.location import Location
 from bigspace.store.spill import decode_table, encode_table, read_section, write_sections
-from bigspace.tasks import Runner, pack, task, tree
+from bigspace.tasks import Runner, pack, task
 
 BYTES_PER_TOKEN = 64  # what a task needs for each token of its batch
-FILES_PER_TASK = 32
 
 # Tables that came through Dask may lie at any address, and Arrow's grouping would warn of each.
 os.environ.setdefault("ACERO_ALIGNMENT_HANDLING", "reallocate")
@@ -38,14 +38,6 @@ def run_batches(
 ) -> list[Any]:
     sizes = [sum(shard.tokens for shard in batch) for batch in batches]
     return runner.run(label, [make(*numbered) for numbered in enumerate(batches)], unit="tokens", sizes=sizes)
-
-
-def reduce_section(
-    files: Sequence[Location], read: Callable[..., Any], combine: Callable[..., Any], *rest: Any
-) -> Delayed:
-    """A tree whose leaves call `read(some files, *rest)` and whose other nodes call `combine(parts=...)`."""
-    leaves = [task(read, files[i : i + FILES_PER_TASK], *rest) for i in range(0, len(files), FILES_PER_TASK)]
-    return tree(combine, leaves)
 
 
 def count_items(columns: dict[str, Coded], weights: np.ndarray | None = None) -> pa.Table:
@@ -85,15 +77,14 @@ def _grouped(parts: list[pa.Table]) -> pa.Table:
 
 @dataclass(frozen=True)
 class Tally:
-    """Counts on disk, a file for each batch and in it a section for each partition of the names."""
+    """Counts on disk, in partitions of the names."""
 
-    files: list[Location]
-    partitions: int
+    partitions: list[Parts]
     total: int
 
     def collect(self, runner: Runner, label: str, finish: Callable[[pa.Table], Any]) -> list[Any]:
         """`finish` gets each partition's sums on a worker, and leaves out what the client need not hold."""
-        sums = [reduce_section(self.files, _read_partition, sum_counts, i) for i in range(self.partitions)]
+        sums = [reduce_section(parts, _sum_encoded, sum_counts) for parts in self.partitions]
         return runner.run(label, [task(_finish, finish, sums=part) for part in sums], unit="partitions")
 
 
@@ -113,7 +104,7 @@ def tally(
     totals = run_batches(
         runner, label, batches, lambda i, batch: task(_tally_batch, count_shard, batch, partitions, files[i], **shared)
     )
-    return Tally(files, partitions, sum(totals))
+    return Tally(regroup(runner, files, partitions, _merge_encoded), sum(totals))
 
 
 def _tally_batch(
@@ -129,8 +120,12 @@ def _tally_batch(
     return int(read_section(file, partitions))
 
 
-def _read_partition(files: Sequence[Location], partition: int) -> pa.Table:
-    return sum_counts(decode_table(read_section(file, partition)) for file in files)
+def _sum_encoded(sections: Iterable[bytes]) -> pa.Table:
+    return sum_counts(map(decode_table, sections))
+
+
+def _merge_encoded(sections: Iterable[bytes]) -> pa.Buffer:
+    return encode_table(_sum_encoded(sections))
 
 
 def _finish(finish: Callable[[pa.Table], Any], sums: pa.Table) -> Any:

@@ -33,10 +33,7 @@ class Words(Tokens):
 
     @cached_property
     def is_word(self) -> np.ndarray:
-        if self.settings.punctuation:
-            words = np.ones(len(self), bool)
-        else:
-            words = ~self.text("form").each(_is_punctuation)
+        words = np.ones(len(self), bool) if self.settings.punctuation else ~self.text("form").each(_is_punctuation)
         if self.merges:
             words[self.merges.members] = False
             words[self.merges.heads] = True

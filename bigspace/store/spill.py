@@ -26,13 +26,18 @@ def write_sections(location: Location, sections: Iterable[Any]) -> None:
 
 
 def read_section(location: Location, number: int) -> bytes:
-    entry = np.frombuffer(location.read(24 * number, 24 * (number + 1)).ljust(24, b"\xff"), np.int64)
-    start, stop, checksum = entry.tolist()
-    data = location.read(start, stop) if 0 <= start < stop < start + 2**40 else b""
-    if zlib.crc32(data) != checksum:
+    return read_sections(location, number, 1)[0]
+
+
+def read_sections(location: Location, first: int, count: int) -> list[bytes]:
+    entries = location.read(24 * first, 24 * (first + count)).ljust(24 * count, b"\xff")
+    starts, stops, checksums = np.frombuffer(entries, np.int64).reshape(count, 3).T.tolist()
+    data = location.read(starts[0], stops[-1]) if 0 <= starts[0] < stops[-1] < starts[0] + 2**40 else b""
+    sections = [data[start - starts[0] : stop - starts[0]] for start, stop in zip(starts, stops, strict=True)]
+    if list(map(zlib.crc32, sections)) != checksums:
         location.remove()
         raise BigspaceError(f"The intermediate file {location} was damaged. Run the same command again.")
-    return data
+    return sections
 
 
 def encode_arrays(arrays: Sequence[np.ndarray]) -> bytes:
