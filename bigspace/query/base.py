@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bigspace.errors import BigspaceError, unknown
-from bigspace.query.lookup import Lookup, universal
+from bigspace.errors import BigspaceError
+from bigspace.query.lookup import Lookup
 from bigspace.query.metrics import find_metric
 from bigspace.query.rows import Matrix, Rows, has_values
 from bigspace.query.search import Search
@@ -109,17 +109,8 @@ class BaseSpace:
         and `among` lists words, of which unknown ones are left out.
         """
         lookup, masks = self.lookup, []
-        if pos:
-            if lookup.pos is None:
-                raise BigspaceError(
-                    "This space knows no parts of speech. Build it with parse.level = lemmas or higher."
-                )
-            tags = {str(tag).upper(): lookup.pos == tag for tag in np.unique(lookup.pos)}
-            wanted = [name.strip() for entry in as_list(pos) for name in entry.split(",")]
-            wanted = [name.upper() if name.upper() in tags else universal(name) for name in wanted]
-            for name in set(wanted) - set(tags):
-                raise unknown("part of speech", name, tags)
-            masks.append(np.any([tags[name] for name in wanted], axis=0))
+        if pos and pos != "any":
+            masks.append(lookup.has_pos([name.strip() for entry in as_list(pos) for name in entry.split(",")]))
         if min_count is not None or max_count is not None:
             if lookup.frequency is None:
                 raise BigspaceError("Imported vectors have no frequencies to filter by. List the candidates instead.")
@@ -133,7 +124,7 @@ class BaseSpace:
         return np.all(masks, axis=0) if masks else None
 
     def table(
-        self, columns: Sequence[str], asked: Sequence[str], found: np.ndarray, values: np.ndarray
+        self, columns: Sequence[str], asked: Sequence[Any], found: np.ndarray, values: np.ndarray
     ) -> pd.DataFrame:
         """What a search found, as a row for each query and result."""
         present = found >= 0

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bigspace.corpus.pieces import normalize
-from bigspace.errors import BigspaceError
+from bigspace.errors import BigspaceError, unknown
 from bigspace.store.space import SpaceStore
 
 DOMINANT = 0.9  # a reading with this share of a spelling's occurrences is the one meant
@@ -55,6 +55,23 @@ class Lookup:
     def pos(self) -> np.ndarray | None:
         """Each term's commonest part of speech."""
         return self.store.array("terms/pos") if self.store.has("terms/pos") else None
+
+    def has_pos(self, names: Iterable[str]) -> np.ndarray:
+        """Which terms have one of these parts of speech. "content" and "function" name several."""
+        if self.pos is None:
+            raise BigspaceError("This space knows no parts of speech. Build it with parse.level = lemmas or higher.")
+        tags = {str(tag).upper(): tag for tag in set(self.pos.tolist())}
+        wanted = set()
+        for name in names:
+            meant = [name.upper() if name.upper() in tags else universal(name)]
+            if meant[0] not in tags:
+                from bigspace.counting.settings import POS_GROUPS  # with numba, which most queries do without
+
+                meant = POS_GROUPS.get(name.lower(), meant)
+            if not tags.keys() & meant:
+                raise unknown("part of speech", name, sorted(tags))
+            wanted |= tags.keys() & meant
+        return np.any([self.pos == tags[name] for name in wanted], axis=0)
 
     def row(self, word: str, pos: str | None = None) -> int:
         """The row of a term as it is spelled, or else of a word as people write it. Raises if there is none."""

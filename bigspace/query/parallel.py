@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -13,17 +14,19 @@ T = TypeVar("T")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 MOST_THREADS = 16  # each holds a shard or a tile
 
+_in_task = ContextVar("in_task", default=False)  # whose core is all that it may use
+
 
 def spread(function: Callable[[Any], T], items: Sequence[Any], client: Any = None) -> Iterator[T]:
     """`function` of each item, in order. Only a few calls run ahead, so the caller may stop early."""
-    if client is None and (CORES == 1 or len(items) == 1):
+    if client is None and (CORES == 1 or len(items) == 1 or _in_task.get()):
         yield from map(function, items)
         return
     with ExitStack() as stack:
         if client is None:
             slots = min(CORES, MOST_THREADS)
             stack.enter_context(_libraries().limit(limits=1, user_api="blas"))
-            submit = partial(stack.enter_context(ThreadPoolExecutor(slots)).submit, function)
+            submit = partial(stack.enter_context(ThreadPoolExecutor(slots)).submit, _call, function=function)
         else:
             slots = max(1, sum(client.nthreads().values()))
             shared = client.submit(partial(_itself, function), pure=False)
@@ -59,4 +62,8 @@ def _itself(value: T) -> T:
 
 
 def _call(item: Any, function: Callable[[Any], T]) -> T:
-    return function(item)
+    token = _in_task.set(True)
+    try:
+        return function(item)
+    finally:
+        _in_task.reset(token)

@@ -18,6 +18,13 @@ BLOCK_CELLS = 2**23
 MEMORY_TO_KEEP = min(psutil.virtual_memory().available // 4, 2**32)
 
 
+def sparse(*arguments: Any, **options: Any) -> Matrix:
+    """A CSR array. SciPy is imported only now, since a query of dense vectors does without it."""
+    from scipy.sparse import csr_array
+
+    return csr_array(*arguments, **options)
+
+
 def is_dense(matrix: Matrix) -> bool:
     return isinstance(matrix, np.ndarray)
 
@@ -65,10 +72,11 @@ class Rows:
     name: str
     unit_length: bool = False
     memory: int = field(default_factory=lambda: MEMORY_TO_KEEP)
+    block_cells: int = field(default_factory=lambda: BLOCK_CELLS)
     _kept: dict[int, tuple[Matrix, np.ndarray]] = field(default_factory=dict)
 
     def __reduce__(self) -> Any:
-        return Rows, (self.store, self.name, self.unit_length, 0)  # a worker reads, and keeps nothing
+        return Rows, (self.store, self.name, self.unit_length, 0, self.block_cells)  # a worker reads, and keeps nothing
 
     @cached_property
     def _sparse(self) -> StoredMatrix | None:
@@ -91,9 +99,9 @@ class Rows:
         """Where each block starts, and where the last one ends."""
         if self._sparse:
             costs = np.diff(self._sparse.indptr) + 256  # which bounds the rows of a block too
-            starts = [start for start, _ in balanced_ranges(costs, BLOCK_CELLS)]
+            starts = [start for start, _ in balanced_ranges(costs, self.block_cells)]
         else:
-            step = max(1, CHUNK_ELEMENTS // self.shape[1]) * BLOCK_CELLS // CHUNK_ELEMENTS
+            step = max(1, CHUNK_ELEMENTS // self.shape[1]) * self.block_cells // CHUNK_ELEMENTS
             starts = list(range(0, self.shape[0], max(1, step)))
         return np.array([*starts, self.shape[0]])
 

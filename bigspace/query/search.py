@@ -51,6 +51,13 @@ class Search:
                 result[part, columns] = np.where(np.outer(usable, usable_right), self.metric.cross(left, right), np.nan)
         return self.metric.value(result)
 
+    def closeness(self, vectors: Matrix) -> np.ndarray:
+        """Of a few vectors, taken as they are, to every row; minus infinity for a row without a vector."""
+        parts = (
+            np.where(filled, self.metric.cross(vectors, block), -np.inf) for _, block, filled in self.rows.blocks()
+        )
+        return np.hstack(list(parts))
+
     def _take(self, rows: np.ndarray) -> tuple[Matrix, np.ndarray]:
         matrix = self.rows.take(np.maximum(rows, 0))
         return matrix, has_values(matrix) & (np.asarray(rows) >= 0)
@@ -129,9 +136,7 @@ class Search:
         return lambda part, tile: self.metric.cross(queries[part], tile)
 
     def _top(self, scores: Scores, count: int, k: int, among: np.ndarray | None, exclude: np.ndarray | None) -> Found:
-        if k < 1:
-            raise BigspaceError(f"Ask for at least 1 result, not {k}.")
-        k, parts = min(k, self.rows.shape[0]), slices(count, QUERIES_AT_ONCE)
+        k, parts = how_many(k, self.rows.shape[0]), slices(count, QUERIES_AT_ONCE)
         if not count:
             return np.empty((0, k), np.int64), np.empty((0, k))
         best = [Best(part.stop - part.start, k + (0 if exclude is None else exclude.shape[1])) for part in parts]
@@ -154,8 +159,7 @@ class Search:
 
     def _blocks(self, among: np.ndarray | None) -> Iterator[tuple[np.ndarray, Matrix, np.ndarray | None]]:
         """Row numbers, their matrix, and which of them must not be found."""
-        if among is not None and np.asarray(among).dtype != bool:
-            among = np.isin(np.arange(self.rows.shape[0]), among)
+        among = None if among is None else as_mask(among, self.rows.shape[0])
         for number, (start, stop) in enumerate(zip(self.rows.starts[:-1], self.rows.starts[1:], strict=True)):
             if among is not None and not among[start:stop].any():
                 continue
@@ -167,6 +171,16 @@ class Search:
             elif share:
                 kept = np.flatnonzero(wanted)
                 yield start + kept, matrix[kept], None
+
+
+def as_mask(among: np.ndarray, size: int) -> np.ndarray:
+    return np.asarray(among) if np.asarray(among).dtype == bool else np.isin(np.arange(size), among)
+
+
+def how_many(asked: int, available: int) -> int:
+    if asked < 1:
+        raise BigspaceError(f"Ask for at least 1 result, not {asked}.")
+    return min(asked, available)
 
 
 def without(found: np.ndarray, scores: np.ndarray, exclude: np.ndarray | None, k: int) -> Found:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bigspace.errors import BigspaceError
 from bigspace.query.base import BaseSpace, Words
-from bigspace.query.rows import dense
+from bigspace.query.rows import dense, sparse
 
 
 def vector(space: BaseSpace, words: Words) -> np.ndarray:
@@ -55,9 +55,7 @@ def neighbors(
         if vectors.shape[1:] != (width,) or not np.isfinite(vectors).all() or not vectors.any(axis=1).all():
             raise BigspaceError(f"A vector of this space has {width} finite numbers, not all of them 0.")
         if not search.rows.is_dense:
-            from scipy.sparse import csr_array
-
-            vectors = csr_array(vectors)
+            vectors = sparse(vectors)
         names = [f"vector {number}" for number in range(vectors.shape[0])]
         return space.table(columns, names, *search.nearest(vectors, n, among))
     rows = space.find(words)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bigspace.query import association, clustering, collocation
 from bigspace.query import similarity as similar
 from bigspace.query.base import BaseSpace
 from bigspace.query.summary import describe
@@ -18,6 +19,14 @@ class Space(BaseSpace):
     similarities = similar.similarities
     neighbors = similar.neighbors
     rank = similar.rank
+
+    collocates = collocation.collocates
+    sketch = collocation.sketch
+    multiwords = collocation.multiwords
+    associates = association.associates
+    reverse_association = association.reverse_association
+    clusters = clustering.clusters
+    topics = clustering.topics
 
     def info(self) -> dict[str, Any]:
         """The corpus, each stage's figures, and the main settings."""

@@ -16,6 +16,7 @@ FIGURES = {
         "dim": "{} dimensions",
         "variance_explained": "{:.1%} of variance",
         "distortion": "expected distortion {:.1%}",
+        "iterations": "{} iterations",
         "loss": "loss {:.6g}",
     },
 }

@@ -1,0 +1,143 @@
+"""Real co-occurrence frequencies of some words: the stored ones if they are real, or else counted anew."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from bigspace.errors import unknown
+from bigspace.query.base import BaseSpace
+from bigspace.query.origin import Origin, Surroundings, Window, distances, has_pos, numbered, occurrences
+from bigspace.query.parallel import slices, spread
+from bigspace.query.rows import Matrix, sparse
+from bigspace.scoring.measures import MEASURES, Cells
+
+if TYPE_CHECKING:
+    from bigspace.corpus.parsed import Shard
+    from bigspace.counting.words import WordSource
+
+USUAL_WINDOW = 4
+PAIRS_AT_ONCE = 2**21
+
+
+def association(cells: Cells, measure: str) -> np.ndarray:
+    """The measure by its plain formula: no smoothing, and negative where a pair is rarer than chance."""
+    name = measure.lower().replace("-", "_")
+    if name not in MEASURES:
+        raise unknown("measure", measure, MEASURES)
+    scores = MEASURES[name].function(cells)
+    return np.maximum(scores, 0) if name == "ppmi" else scores
+
+
+@dataclass(frozen=True)
+class Cooccurrences:
+    """`counts` has a row for each word asked for and a column for each of `names`."""
+
+    counts: Matrix
+    names: np.ndarray
+    row_totals: np.ndarray
+    column_totals: np.ndarray
+    total: float
+
+    @property
+    def cells(self) -> Cells:
+        counts = self.counts
+        rows = np.repeat(self.row_totals, np.diff(counts.indptr))
+        return Cells(counts.data.astype(np.float64), rows, self.column_totals[counts.indices], self.total)
+
+    def scores(self, measure: str) -> Matrix:
+        """A CSR array like `counts`. Only pairs that occur have a score."""
+        counts = self.counts
+        return sparse((association(self.cells, measure), counts.indices, counts.indptr), shape=counts.shape)
+
+    def among_terms(self, space: BaseSpace) -> "Cooccurrences":
+        """With the space's terms as the columns."""
+        row_of = space.lookup.row_of
+        rows = np.array([row_of.get(name, -1) for name in self.names.tolist()])
+        columns = np.flatnonzero(rows >= 0)
+        moves = sparse((np.ones(len(columns)), (columns, rows[columns])), shape=(len(rows), len(space)))
+        counts = (self.counts @ moves).sorted_indices()
+        return replace(
+            self, counts=counts, names=np.array(space.words, object), column_totals=self.column_totals @ moves
+        )
+
+
+def has_real_counts(space: BaseSpace, *, of_words: bool = False) -> bool:
+    """Whether the stored counts are plain frequencies, and perhaps also whether their columns are plain words."""
+    if "counts" not in space.store.groups or len(space.contexts) != 1:
+        return False
+    (context,), (subsample,) = space.contexts, space.store.stages["vocabulary"]["subsample"]
+    if "count" in space.store.attributes["corpus"]["columns"]:
+        return True
+    if 0 < subsample < 1 or context["kind"] == "region":
+        return False
+    if context["kind"] in ("window", "sentence"):
+        return context["columns"] == "word" and (context["kind"] == "sentence" or context["weights"] == "flat")
+    return not of_words
+
+
+def stored(space: BaseSpace, rows: np.ndarray, context: int = 0) -> Cooccurrences:
+    """The counts of one of the space's contexts, with the marginals of the whole corpus."""
+    store = space.store
+    columns = slice(*np.searchsorted(store.array("features/context"), [context, context + 1]))
+    return Cooccurrences(
+        space.rows("counts").take(rows)[:, columns],
+        space.features[columns],
+        store.array("marginals/rows")[rows, context],
+        store.array("features/marginal", columns),
+        store.stages["count"]["totals"][context],
+    )
+
+
+def recounted(space: BaseSpace, rows: np.ndarray, window: Window, client: Any = None) -> Cooccurrences:
+    """Flat windows within sentences. A context's expected share is its share of the words in the corpus."""
+    offsets, origin = distances(window), Origin.of(space.store)
+    distinct, places = np.unique(rows, return_inverse=True)
+    names, frequency = origin.context_words
+    column_of = dict(zip(names.tolist(), range(len(names)), strict=True))
+    count = partial(_count_shard, origin.source, pa.array(space.names(distinct), pa.string()), column_of, offsets)
+    counts = add_up(spread(count, origin.source.corpus.shards, client))[places]
+    span = float(len(offsets))
+    return Cooccurrences(counts[:, :-1], names, counts.sum(axis=1) * 1.0, span * frequency, span * origin.total)
+
+
+def _count_shard(
+    source: "WordSource", nodes: pa.Array, column_of: dict[str, int], offsets: np.ndarray, shard: "Shard"
+) -> Matrix:
+    """One more column, the last, counts the words that are no contexts."""
+    words, features = source.read(shard, ["document", "sentence"]), source.config.features
+    tokens, rows = occurrences(words, source.config.terms, nodes)
+    shape = len(nodes), len(column_of) + 1
+    if not len(tokens):
+        return sparse(shape, dtype=np.int64)
+    around = Surroundings(words, tokens)
+
+    def count(some: slice) -> Matrix:
+        whose, neighbours = around.at(offsets[some])
+        columns = numbered(words.terms(features.unit)[neighbours], column_of)
+        columns[(columns < 0) | ~has_pos(words, features, neighbours)] = len(column_of)
+        return sparse((np.ones(len(columns), np.int64), (rows[whose], columns)), shape=shape)
+
+    return add_up(map(count, slices(len(offsets), max(1, PAIRS_AT_ONCE // len(tokens)))))
+
+
+def add_up(matrices: Iterable[Matrix]) -> Matrix:
+    """Adds sparse matrices of like size first, so that the growing sum is not copied for each."""
+    held: list[Matrix] = []
+    for matrix in matrices:
+        while held and held[-1].nnz <= 2 * matrix.nnz:
+            matrix = matrix + held.pop()
+        held.append(matrix)
+    return sum(reversed(held[:-1]), held[-1])
+
+
+def cooccurrences(
+    space: BaseSpace, rows: np.ndarray, window: Window | None = None, client: Any = None
+) -> Cooccurrences:
+    """Of these rows' words with every term. Without a `window`, real stored counts serve, or else 4+4 words."""
+    if window is None and has_real_counts(space, of_words=True):
+        return stored(space, np.asarray(rows)).among_terms(space)
+    return recounted(space, np.asarray(rows), USUAL_WINDOW if window is None else window, client).among_terms(space)

@@ -1,0 +1,130 @@
+"""The way back from a space to the parsed corpus that it was counted from.
+
+The counting code brings numba with it, and so is imported only when a query gets this far.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bigspace.errors import BigspaceError
+from bigspace.store.arrays import read_attributes
+from bigspace.store.location import Location
+from bigspace.store.space import SpaceStore
+
+if TYPE_CHECKING:
+    from bigspace.config import WordsConfig
+    from bigspace.corpus.parsed import ParsedCorpus
+    from bigspace.counting.coded import Coded
+    from bigspace.counting.words import Words, WordSource
+
+MAX_WINDOW = 100
+
+Window = int | tuple[int, int]
+
+
+def find_corpus(store: SpaceStore) -> ParsedCorpus | None:
+    """The shards that the space lists: beside it if the two were moved together, or else where they were."""
+    from bigspace.corpus.parsed import MANIFEST, ParsedCorpus
+
+    record = store.attributes.get("corpus")
+    if record is None:
+        return None
+    places = [Location(record["location"])]
+    if record["beside"] and store.location.is_local:
+        places.insert(0, Location.of(f"{store.location}/{record['beside']}"))
+    found = next((place for place in places if (place / MANIFEST).exists()), None)
+    return found and ParsedCorpus.from_dict(found, record)
+
+
+def sides(window: Window) -> tuple[int, int]:
+    left, right = window if isinstance(window, tuple | list) else (window, window)
+    if min(left, right) < 0 or not 0 < max(left, right) <= MAX_WINDOW:
+        raise BigspaceError(f"A window reaches 1 to {MAX_WINDOW} words to one side or both, not {window}.")
+    return left, right
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The corpus as the space saw it: the same documents, merges and units."""
+
+    store: SpaceStore
+    source: WordSource
+
+    @classmethod
+    def of(cls, store: SpaceStore) -> Self:
+        from bigspace.config import Config
+        from bigspace.counting.words import WordSource
+
+        record = store.attributes.get("corpus")
+        if record is None or "count" in record["columns"]:
+            raise BigspaceError(f"This needs running text, and {store.location} was made from vectors or counts.")
+        if (corpus := find_corpus(store)) is None:
+            raise BigspaceError(
+                f"This needs the parsed corpus, which is no longer at {record['location']}. Put it back."
+            )
+        duplicates = store.matrix("duplicates") if store.has("duplicates") else None
+        return cls(store, WordSource(corpus, Config.model_validate(store.attributes["config"]), duplicates))
+
+    @property
+    def total(self) -> int:
+        """The words in the corpus, rare and stop-listed ones included."""
+        return self.store.stages["vocabulary"]["words"]
+
+    @cached_property
+    def context_words(self) -> tuple[np.ndarray, np.ndarray]:
+        """The words that may be contexts, and their frequencies."""
+        from bigspace.counting.vocabulary import Vocabulary
+
+        location = self.store.path("vocabulary")
+        words = Vocabulary.load(location / str((read_attributes(location) or {})["vocabularies"][1]))
+        return words.names[: words.shown].to_numpy(zero_copy_only=False), words.eligible[: words.shown]
+
+
+def occurrences(words: Words, side: WordsConfig, wanted: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The tokens that count as one of the `wanted` terms, and as which."""
+    terms = words.terms(side.unit)
+    numbers = pc.index_in(terms.names, wanted).fill_null(-1).to_numpy()
+    tokens = np.flatnonzero((numbers >= 0).take(terms.codes))
+    if len(tokens):
+        tokens = tokens[words.is_word[tokens] & has_pos(words, side, tokens)]
+    return tokens, numbers[terms.codes[tokens]]
+
+
+def has_pos(words: Words, side: WordsConfig, tokens: np.ndarray) -> np.ndarray:
+    return words.text("pos")[tokens].isin(side.pos) if side.pos else np.ones(len(tokens), bool)
+
+
+def numbered(terms: Coded, number_of: dict[str, int]) -> np.ndarray:
+    """Each item's number, or -1."""
+    return terms.compact().each(
+        lambda names: np.array([number_of.get(name, -1) for name in names.to_pylist()], np.int32)
+    )
+
+
+class Surroundings:
+    """The words around some tokens, within their sentences. Punctuation takes no place."""
+
+    def __init__(self, words: Words, tokens: np.ndarray) -> None:
+        self.positions = np.flatnonzero(words.is_word)
+        self.places = np.searchsorted(self.positions, tokens)
+        starts = words.starts("sentence")
+        sentences = np.searchsorted(starts, tokens, "right")
+        self.first, self.stop = (np.searchsorted(self.positions, starts[ends]) for ends in (sentences - 1, sentences))
+
+    def at(self, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each word at one of these distances (negative to the left): whose neighbour it is, and its token."""
+        places = self.places[:, None] + distances
+        inside = (places >= self.first[:, None]) & (places < self.stop[:, None])
+        return np.nonzero(inside)[0], self.positions[places[inside]]
+
+
+def distances(window: Window) -> np.ndarray:
+    left, right = sides(window)
+    return np.r_[-left:0, 1 : right + 1]
