@@ -29,7 +29,7 @@ def hyperhyper_corpus(texts: list[list[str]], folder: Path) -> tuple[Any, list[s
 
     # Its own filter counts documents, not tokens.
     frequency = Counter(word for text in texts for word in text)
-    words = [word for word, count in frequency.items() if count >= 5]
+    words = [word for word, count in frequency.most_common() if count >= 5]
     vocabulary = Vocab([words], keep_n=len(words))
     corpus = hyperhyper.Corpus.from_sents(texts, vocabulary, preproc_func=list)
     return hyperhyper.Bunch(folder, corpus), vocabulary.tokens
@@ -44,8 +44,12 @@ if __name__ == "__main__":
         bunch, words = hyperhyper_corpus(texts, output.with_suffix(""))
         del texts
         if sys.argv[4:]:
+            from gensim.models import KeyedVectors
+
             vectors = bunch.svd_matrix("scikit", dim=int(sys.argv[4]), window=5, subsample_factor=1e-4)[0]
-            np.savez(output, words=words, vectors=vectors[: len(words)])
+            result = KeyedVectors(vectors.shape[1])
+            result.add_vectors(words, vectors[: len(words)])
+            result.save_word2vec_format(output, binary=True)
             sys.exit()
         counts = bunch.pair_counts(window=5, dynamic_window=None, subsample=None)
     cells = counts.tocoo()
