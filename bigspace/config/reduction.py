@@ -1,8 +1,8 @@
 """The settings for turning scores into dense vectors."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from bigspace.config.base import Section
 
@@ -10,9 +10,38 @@ from bigspace.config.base import Section
 class ReduceConfig(Section):
     method: Literal["svd", "pca", "random_indexing", "nmf", "glove", "none"] = "svd"
     dim: PositiveInt = 300
-    power: float = 0.0
-    skip: NonNegativeInt = 0
-    center: bool = True
+    center: bool | None = None
     seed: NonNegativeInt = 0
     tolerance: Annotated[float, Field(ge=1e-5, lt=1)] | None = None
-    nonzeros: PositiveInt = 8  # random_indexing
+    # svd, pca
+    power: float = 0.0
+    skip: NonNegativeInt = 0
+    refit: NonNegativeInt = 0
+    # random_indexing
+    nonzeros: PositiveInt = 8
+    # nmf, glove
+    iterations: PositiveInt | None = None
+    # nmf
+    loss: Literal["frobenius", "kl"] = "frobenius"
+    # glove
+    x_max: PositiveFloat = 100.0
+    alpha: Annotated[NonNegativeFloat, Field(le=1)] = 0.75
+    # glove, refit
+    add_contexts: bool = True
+
+    @property
+    def centers(self) -> bool:
+        return self.method != "nmf" if self.center is None else self.center
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.method == "nmf" and self.center:
+            raise ValueError("center would make the vectors of nmf negative; set reduce.center = false")
+        for key in ("power", "skip"):
+            unused = (0, type(self).model_fields[key].default)
+            if getattr(self, key) not in unused and (self.method in ("nmf", "glove") or self.refit):
+                user = "refit" if self.refit else self.method
+                raise ValueError(f"{key} acts on singular values, and {user} has none; set reduce.{key} = 0")
+        if self.refit and self.method not in ("svd", "none"):
+            raise ValueError(f"refit follows svd, not {self.method}; set reduce.refit = 0")
+        return self

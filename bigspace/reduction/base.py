@@ -30,6 +30,10 @@ class Job:
         return self.space.matrix("scores")
 
     @cached_property
+    def counts(self) -> StoredMatrix:
+        return self.space.matrix("counts")
+
+    @cached_property
     def pieces(self) -> list[Piece]:
         return stored_pieces(self.runner, self.scores)
 
@@ -45,7 +49,8 @@ class Reduced:
     """`rows` has a vector of `dim` numbers for each word.
 
     `basis` has one for each feature. For a linear method, a row of scores times the basis, less
-    `arrays["offset"]` if there is one, is that row's vector. `arrays` have a value for each dimension.
+    `arrays["offset"]` if there is one, is that row's vector. Otherwise `record["linear"]` is false, and a row's
+    vector and a feature's are the two factors of their cell. `arrays` have a value for each dimension.
     `record` goes into the stage's record: figures, `notes` for the user, and further `groups` written.
     """
 

@@ -14,6 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from bigspace.jit import kernel, multiply_add
+from bigspace.reduction.lanes import aligned_zeros
 from bigspace.store.matrix import Block
 
 PANEL = 64
@@ -22,10 +23,7 @@ CELLS_PER_RUN = 8  # tiles are widened until a row has about this many cells in 
 
 
 def empty_panel(rows: int) -> np.ndarray:
-    """Zeros, with every row on whole cache lines."""
-    raw = np.zeros(rows * PANEL + 16, np.float32)
-    skip = -raw.ctypes.data % 64 // 4
-    return raw[skip : skip + rows * PANEL].reshape(rows, PANEL)
+    return aligned_zeros(rows, PANEL)
 
 
 def as_panel(*parts: np.ndarray) -> np.ndarray:

@@ -6,22 +6,32 @@ from typing import Any
 import numpy as np
 
 from bigspace.reduction.base import Job, Reduced
+from bigspace.reduction.glove import glove
+from bigspace.reduction.nmf import nmf
 from bigspace.reduction.random_indexing import random_indexing
+from bigspace.reduction.refit import refitted_svd
 from bigspace.reduction.svd import pca, svd
 from bigspace.store.arrays import write_array, write_group
 
-METHODS: dict[str, Callable[[Job], Reduced]] = {"svd": svd, "pca": pca, "random_indexing": random_indexing}
+METHODS: dict[str, Callable[[Job], Reduced]] = {
+    "svd": svd,
+    "pca": pca,
+    "random_indexing": random_indexing,
+    "nmf": nmf,
+    "glove": glove,
+}
 
 
 def reduce(job: Job) -> dict[str, Any]:
     if job.settings.method == "none":
         return {"groups": []}
-    reduced = METHODS[job.settings.method](job)
+    reduced = (refitted_svd if job.settings.refit else METHODS[job.settings.method])(job)
     arrays, target = reduced.arrays, job.area / "vectors"
     # A word without any context has no vector, and is marked by zeros.
-    has_contexts = reduced.rows.split(np.diff(job.scores.indptr) > 0)
-    rows = reduced.rows.map(_cleaned, job.settings.center, has_contexts=has_contexts)
-    if job.settings.center:
+    source = job.counts if job.settings.method == "glove" else job.scores
+    has_contexts = reduced.rows.split(np.diff(source.indptr) > 0)
+    rows = reduced.rows.map(_cleaned, job.settings.centers, has_contexts=has_contexts)
+    if job.settings.centers:
         sums, counts = zip(*rows.map(_sum_and_count).gather(), strict=True)
         mean = (np.sum(sums, axis=0) / max(1, sum(counts))).astype(np.float32)
         if mean @ mean > 1 - 1e-5:  # all point one way, and nothing would be left

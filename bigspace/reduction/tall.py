@@ -86,7 +86,11 @@ def random_bits(seed: int, keys: np.ndarray, columns: int) -> np.ndarray:
 
 def uniform(seed: int, columns: int, start: int, stop: int) -> np.ndarray:
     """Those rows of a matrix of random numbers in [0, 1)."""
-    return (random_bits(seed, np.arange(start, stop), columns) >> np.uint64(40)).astype(np.float32) / 2**24
+    return uniform_rows(seed, columns, np.arange(start, stop))
+
+
+def uniform_rows(seed: int, columns: int, rows: np.ndarray) -> np.ndarray:
+    return (random_bits(seed, rows, columns) >> np.uint64(40)).astype(np.float32) / 2**24
 
 
 def _read(location: Location, start: int, stop: int) -> np.ndarray:
