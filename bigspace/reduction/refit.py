@@ -15,15 +15,16 @@ from bigspace.reduction.least_squares import Rates, least_squares
 from bigspace.reduction.svd import svd
 from bigspace.store.matrix import Block, StoredMatrix
 
-RATE = 0.01
-SLOWING = 0.01
+# For scores with a root mean square of 1. Quick biases take up what the SVD, which also fitted the zeros,
+# has too low everywhere; the vectors would otherwise lose their shape to it.
+RATES = Rates(0.006, 0.1, 0.0025, 0.1)
 
 
 def refitted_svd(job: Job) -> Reduced:
     fit, dim, record = _decomposed(job)
     cells, _, squares = job.column_moments
     unit = np.float32(np.sqrt(squares.sum() / cells.sum())).item()  # so that the scores' scale changes nothing
-    rates = Rates(RATE / unit, RATE, SLOWING / unit**3, SLOWING / unit**2)
+    rates = Rates(*np.divide(RATES, [unit, 1, unit**3, unit**2]))
     fitted = least_squares(job, fit, dim, rates, job.settings.refit, 0)
     record.pop("variance_explained")
     return replace(fitted, record=record | fitted.record)
