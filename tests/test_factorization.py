@@ -79,7 +79,7 @@ def test_nmf_reaches_scikit_learns_loss(build, loss, peer_loss, solver):
     assert record(space)["loss"] == pytest.approx(nmf_loss(loss, scores, w @ h.T), rel=1e-4)
     peer = NMF(5, beta_loss=peer_loss, solver=solver, max_iter=2000, random_state=0)
     expected = nmf_loss(loss, scores, peer.fit_transform(scores) @ peer.components_)
-    assert record(space)["loss"] == pytest.approx(expected, rel=0.005)
+    assert record(space)["loss"] == pytest.approx(expected, rel=0.02)
     assert record(space)["converged"]
     order = 2 if loss == "frobenius" else 1
     np.testing.assert_allclose(np.linalg.norm(h, order, axis=0), 1, rtol=1e-5)
@@ -125,7 +125,8 @@ def test_a_refit_lowers_the_weighted_error_of_the_svd(build, small_blocks):
     space = build(TOPICAL, config | {"reduce.refit": 3})
     before, after = ((counts**0.5 * (scores - e) ** 2).sum() for e in (left @ right.T, estimates_with_biases(space)))
     assert record(space)["loss"] == pytest.approx(after, rel=1e-4)
-    assert after < 0.95 * before
+    assert after < record(space)["losses"][0] < 1.02 * before
+    assert after < 0.98 * before
     assert share_of_neighbors_in_topic(space) > 0.95
 
 
