@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 class Format(StrEnum):
     TABLE = "table"
     TSV = "tsv"
+    CSV = "csv"
     JSON = "json"
 
 
@@ -53,27 +54,41 @@ def parse_settings(assignments: Sequence[str] | None) -> dict[str, Any]:
     return settings
 
 
-def print_rows(rows: "pd.DataFrame", form: Format) -> None:
-    records = rows.astype(object).where(rows.notna(), None)
+def print_rows(rows: "pd.DataFrame", form: Format, *, to_the_right: Sequence[str] = ()) -> None:
+    """In a table, numbers and the columns `to_the_right` are aligned to the right."""
+    names, records = list(map(str, rows.columns)), rows.astype(object).where(rows.notna(), None).to_numpy()
     if form is Format.JSON:
-        print(json.dumps(records.to_dict("records"), ensure_ascii=False, indent=1))
+        keys = _distinct(names)
+        print(json.dumps([dict(zip(keys, row, strict=True)) for row in records], ensure_ascii=False, indent=1))
     elif form is Format.TSV:
-        csv.writer(sys.stdout, "excel-tab", lineterminator="\n").writerows([rows.columns, *records.to_numpy()])
+        csv.writer(sys.stdout, "excel-tab", lineterminator="\n").writerows([names, *records])
+    elif form is Format.CSV:
+        from bigspace.store.tables import format_rows
+
+        print(format_rows([names, *records], ","), end="")
     else:
-        _print_table(rows, records)
+        aligned = [kind.kind in "iuf" or name in to_the_right for name, kind in zip(names, rows.dtypes, strict=True)]
+        for line in zip(*map(_padded, names, records.T, aligned), strict=True):
+            print("  ".join(line).rstrip())
 
 
-def _print_table(rows: "pd.DataFrame", records: "pd.DataFrame") -> None:
+def _distinct(names: list[str]) -> list[str]:
+    """A JSON object would keep only one of two columns of the same name."""
+    keys: dict[str, None] = {}
+    for name in names:
+        while name in keys:
+            name += "_"
+        keys[name] = None
+    return list(keys)
+
+
+def _padded(name: str, values: Any, to_the_right: bool) -> list[str]:
     from rich.cells import cell_len
 
-    columns = []
-    for name in rows.columns:
-        cells = [str(name), *map(_cell, records[name])]
-        width = max(map(cell_len, cells))
-        padded = [(cell, " " * (width - cell_len(cell))) for cell in cells]
-        columns.append([gap + cell if rows[name].dtype.kind in "iuf" else cell + gap for cell, gap in padded])
-    for line in zip(*columns, strict=True):
-        print("  ".join(line).rstrip())
+    cells = list(map(_cell, [name, *values]))
+    width = max(map(cell_len, cells))
+    gaps = (" " * (width - cell_len(cell)) for cell in cells)
+    return [gap + cell if to_the_right else cell + gap for cell, gap in zip(cells, gaps, strict=True)]
 
 
 def _cell(value: Any) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bigspace.errors import unknown
 from bigspace.query.base import BaseSpace, Words
-from bigspace.query.cooccurrence import cooccurrences
+from bigspace.query.cooccurrence import check_measure, cooccurrences
 from bigspace.query.origin import Window
 from bigspace.query.parallel import slices
 from bigspace.query.rows import sparse
@@ -103,6 +103,7 @@ def _scores(
     shares = 1 / np.bincount(items)[items] if len(items) else []
     means = sparse((shares, (items, columns)), shape=(len(cues), len(distinct)), dtype=np.float32)
     if method != "similarity":
+        check_measure(measure)
         counted = cooccurrences(space, distinct, window)
         strength, cells = counted.scores(measure), counted.cells
         # The logarithm lets a word that goes with every cue beat one that goes very strongly with one.

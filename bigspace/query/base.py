@@ -11,10 +11,11 @@ import pandas as pd
 from bigspace.errors import BigspaceError
 from bigspace.query.lookup import Lookup
 from bigspace.query.metrics import find_metric
-from bigspace.query.rows import Matrix, Rows, has_values
+from bigspace.query.rows import Matrix, Rows, has_values, unit_rows
 from bigspace.query.search import Search
 from bigspace.store.location import Location
 from bigspace.store.space import SpaceStore
+from bigspace.store.tables import Path, refuse_overwriting
 
 Words = str | Iterable[str]
 
@@ -91,6 +92,27 @@ class BaseSpace:
         for row in rows[~has_values(matrix)]:
             raise BigspaceError(f"{self.words[row]!r} has no contexts in this space, and so no vector.")
         return matrix
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the vectors are a projection of the scores, so that other rows of scores can be folded in."""
+        return self.store.has("vectors/basis") and self.store.stages["reduce"].get("linear", True)
+
+    def fold_in(self, scores: np.ndarray) -> np.ndarray:
+        """The vector that a row of scores would have."""
+        columns = np.flatnonzero(scores)
+        vector = scores[columns] @ self.rows("vectors/basis").take(columns)
+        if self.store.has("vectors/offset"):
+            vector -= self.store.array("vectors/offset")
+        if self.store.has("vectors/mean"):
+            vector = unit_rows(vector[None])[0] - self.store.array("vectors/mean")
+        return vector
+
+    def check_output(self, path: Path) -> None:
+        """Raises if writing `path` would change the space, or the file that it was imported from."""
+        refuse_overwriting(
+            path, self.store.location.url, *filter(None, [self.store.stages.get("import", {}).get("source")])
+        )
 
     def names(self, rows: Sequence[int] | np.ndarray) -> list[str]:
         words = self.words

@@ -13,6 +13,7 @@ from bigspace.query.cooccurrence import (
     Cooccurrences,
     add_up,
     association,
+    check_measure,
     cooccurrences,
     has_real_counts,
     recounted,
@@ -22,7 +23,6 @@ from bigspace.query.origin import Origin, Window, has_pos, numbered
 from bigspace.query.parallel import spread
 from bigspace.query.rows import Matrix, sparse
 from bigspace.query.search import how_many
-from bigspace.scoring.measures import Cells
 from bigspace.store.matrix import balanced_ranges
 from bigspace.store.tables import Path, create_file
 
@@ -98,8 +98,7 @@ def sketch(
 
 
 def _check(measure: str, n: int) -> None:
-    """Before the corpus is read."""
-    association(Cells(*np.array([[1.0], [2], [2]]), 9), measure)
+    check_measure(measure)
     how_many(n, n)
 
 

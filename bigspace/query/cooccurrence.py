@@ -25,11 +25,21 @@ PAIRS_AT_ONCE = 2**21
 
 def association(cells: Cells, measure: str) -> np.ndarray:
     """The measure by its plain formula: no smoothing, and negative where a pair is rarer than chance."""
-    name = measure.lower().replace("-", "_")
-    if name not in MEASURES:
+    check_measure(measure)
+    scores = MEASURES[_name(measure)].function(cells)
+    if _name(measure) == "binary":
+        return scores * (cells.o > 0)
+    return np.maximum(scores, 0) if _name(measure) == "ppmi" else scores
+
+
+def check_measure(measure: str) -> None:
+    """Raises for an unknown one, before the corpus is read."""
+    if _name(measure) not in MEASURES:
         raise unknown("measure", measure, MEASURES)
-    scores = MEASURES[name].function(cells)
-    return np.maximum(scores, 0) if name == "ppmi" else scores
+
+
+def _name(measure: str) -> str:
+    return measure.lower().replace("-", "_")
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from bigspace.errors import BigspaceError, unknown
 from bigspace.store.space import SpaceStore
 
 DOMINANT = 0.9  # a reading with this share of a spelling's occurrences is the one meant
+STRAY = 4  # a lemma seen no more often than this may be a tagger's mistake
 # The tags that test sets and other tools use.
 POS_ALIASES = {
     **dict.fromkeys(("N", "NN"), "NOUN"),
@@ -41,6 +42,7 @@ class Lookup:
         self.words: list[str] = store.array("terms/word").tolist()
         self.settings = store.attributes["config"].get("terms", {})
         self.unit = self.settings.get("unit", "form")
+        self._readings: dict[str, int] = {}
 
     @cached_property
     def row_of(self) -> dict[str, int]:
@@ -96,6 +98,32 @@ class Lookup:
         found = {item: rows[0] if sure or (rows and commonest) else -1 for item, (rows, sure) in matches.items()}
         return np.array([found[item] for item in asked], np.int64)
 
+    def hidden_by(self, word: str) -> str | None:
+        """The lemma that a user more likely means by `word`, if `word` is itself a term but only as a name."""
+        row = self.row_of.get(word)
+        if row is None or self.pos is None or self.pos[row] != "PROPN":
+            return None
+        meant = self.match(word).rows[0]
+        return None if meant == row else self.words[meant]
+
+    def reading(self, token: str) -> int:
+        """The row that a token of running text most often stands for, or -1: "saw" is a form of see."""
+        if token not in self._readings:
+            row = next(iter(self.match(token).rows), -1)
+            other, count = next(iter(self._forms.get(token.lower(), [])), (-1, 0))
+            is_commoner = other >= 0 and self.frequency is not None and count > self.frequency[row]
+            self._readings[token] = other if is_commoner else row
+        return self._readings[token]
+
+    @cached_property
+    def has_multiwords(self) -> bool:
+        """Whether terms may span several tokens. A stray "of_the" in a corpus does not make it so."""
+        if self.settings:
+            return (
+                bool(self.settings["multiwords"] or self.settings["particles"]) or self.settings["entities"] == "merge"
+            )
+        return True
+
     def match(self, word: str, pos: str | None = None) -> Match:
         """Letter case matters only in a space that has it. `pos` chooses among readings."""
         clean = " ".join(normalize(word).split())
@@ -105,12 +133,12 @@ class Lookup:
                     return Match([self.row_of[spelling]], True)
         lowered = clean.lower()
         for spelling in dict.fromkeys((word.lower(), lowered, lowered.replace(" ", "_"))):
-            if (found := self._choose(spelling, pos and universal(pos))).rows:
+            if (found := self._choose(spelling, pos and universal(pos), spelling == word)).rows:
                 return found
         tagged = TAGGED.fullmatch(clean)
         return self.match(tagged[1], tagged[2]) if tagged else Match([], False)
 
-    def _choose(self, spelling: str, pos: str | None) -> Match:
+    def _choose(self, spelling: str, pos: str | None, as_typed: bool) -> Match:
         if self.unit in ("form", "lemma_pos"):
             own = self._by_lower_case.get(spelling, [])
         else:
@@ -130,7 +158,8 @@ class Lookup:
                 inflected = {row: weight for row, weight in inflected.items() if row in fitting}
         # A tagger takes the "Dogs" of a title for a name, whose lemma it is. That must not hide dog.
         only_names = self.pos is not None and pos != "PROPN" and all(self.pos[row] == "PROPN" for row in weights)
-        if not weights or (only_names and sum(inflected.values()) > sum(weights.values())):
+        mine, theirs = sum(weights.values()), sum(inflected.values())
+        if not weights or (only_names and theirs > mine) or (not as_typed and 0 < mine <= min(theirs, STRAY)):
             weights = inflected
         ranked = sorted(weights, key=lambda row: (-weights[row], row))
         return Match(ranked, bool(ranked) and weights[ranked[0]] >= DOMINANT * sum(weights.values()))

@@ -28,6 +28,7 @@ class Metric:
     column: str = "similarity"
     unit_length: bool = False
     sparse_only: bool = False
+    symmetric: bool = True
 
 
 def products(left: Matrix, right: Matrix) -> np.ndarray:
@@ -94,8 +95,8 @@ class Overlap:
         x, y = (left * (right != 0)).sorted_indices(), (right * (left != 0)).sorted_indices()
         return self.combine(row_sums(x, self.shared(x.data, y.data)), mine, theirs)
 
-    def metric(self) -> Metric:
-        return Metric(self.cross, self.paired, sparse_only=True)
+    def metric(self, *, symmetric: bool = True) -> Metric:
+        return Metric(self.cross, self.paired, sparse_only=True, symmetric=symmetric)
 
 
 def _minkowski_cross(p: float, left: Matrix, right: Matrix) -> np.ndarray:
@@ -157,7 +158,7 @@ METRICS: dict[str, Metric] = {
     "jaccard": Overlap(np.minimum, lambda shared, x, y: shared / (x + y - shared)).metric(),
     "lin": Overlap(np.add, lambda shared, x, y: shared / (x + y)).metric(),
     "jensen_shannon": replace(_JENSEN_SHANNON.metric(), value=np.negative, column="distance"),
-    "inclusion": Overlap(lambda x, _: x, lambda shared, x, _: shared / x).metric(),
+    "inclusion": Overlap(lambda x, _: x, lambda shared, x, _: shared / x).metric(symmetric=False),
 }
 
 

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from bigspace.errors import BigspaceError
 from bigspace.store.arrays import read_attributes
 from bigspace.store.location import Location
+from bigspace.store.matrix import offsets
 from bigspace.store.space import SpaceStore
 
 if TYPE_CHECKING:
@@ -27,6 +28,10 @@ if TYPE_CHECKING:
 MAX_WINDOW = 100
 
 Window = int | tuple[int, int]
+
+
+class NoText(BigspaceError):
+    """The space has no parsed corpus to go back to."""
 
 
 def find_corpus(store: SpaceStore) -> ParsedCorpus | None:
@@ -64,11 +69,9 @@ class Origin:
 
         record = store.attributes.get("corpus")
         if record is None or "count" in record["columns"]:
-            raise BigspaceError(f"This needs running text, and {store.location} was made from vectors or counts.")
+            raise NoText(f"This needs running text, and {store.location} was made from vectors or counts.")
         if (corpus := find_corpus(store)) is None:
-            raise BigspaceError(
-                f"This needs the parsed corpus, which is no longer at {record['location']}. Put it back."
-            )
+            raise NoText(f"This needs the parsed corpus, which is no longer at {record['location']}. Put it back.")
         duplicates = store.matrix("duplicates") if store.has("duplicates") else None
         return cls(store, WordSource(corpus, Config.model_validate(store.attributes["config"]), duplicates))
 
@@ -128,3 +131,13 @@ class Surroundings:
 def distances(window: Window) -> np.ndarray:
     left, right = sides(window)
     return np.r_[-left:0, 1 : right + 1]
+
+
+def text_between(tokens: pa.Table, starts: np.ndarray, stops: np.ndarray) -> pa.Array:
+    """The text of each span of a table with the columns `form` and `space`."""
+    ends = offsets(stops - starts)
+    chosen = tokens.select(["form", "space"]).take(np.arange(ends[-1]) + np.repeat(starts - ends[:-1], stops - starts))
+    pieces = pc.binary_join_element_wise(chosen["form"].cast(pa.string()), pc.if_else(chosen["space"], " ", ""), "")
+    return pc.utf8_rtrim(
+        pc.binary_join(pa.ListArray.from_arrays(ends.astype(np.int32), pieces.combine_chunks()), ""), " "
+    )

@@ -73,10 +73,18 @@ class Rows:
     unit_length: bool = False
     memory: int = field(default_factory=lambda: MEMORY_TO_KEEP)
     block_cells: int = field(default_factory=lambda: BLOCK_CELLS)
+    scale: np.ndarray | None = None  # a factor for each dense column
     _kept: dict[int, tuple[Matrix, np.ndarray]] = field(default_factory=dict)
 
     def __reduce__(self) -> Any:
-        return Rows, (self.store, self.name, self.unit_length, 0, self.block_cells)  # a worker reads, and keeps nothing
+        return Rows, (
+            self.store,
+            self.name,
+            self.unit_length,
+            0,
+            self.block_cells,
+            self.scale,
+        )  # a worker reads, and keeps nothing
 
     @cached_property
     def _sparse(self) -> StoredMatrix | None:
@@ -114,6 +122,7 @@ class Rows:
             matrix = self._sparse.rows(start, stop).to_scipy(self.shape[1])
         else:
             matrix = self.store.array(self.name, slice(start, stop))
+            matrix = matrix if self.scale is None else matrix * self.scale
         block = unit_rows(matrix) if self.unit_length else matrix, has_values(matrix)
         if self.fits:
             self._kept[number] = block

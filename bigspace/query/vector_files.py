@@ -16,16 +16,17 @@ from bigspace.store.space import SIGNATURE, SpaceStore
 from bigspace.store.tables import Path, open_file
 
 # These formats end a word at white space and have no escapes, so Unicode's pictures stand in for it.
-PICTURES = {" ": "␣", "\t": "␉", "\n": "␊", "\r": "␍"}
+PICTURES = {" ": "␣", "\t": "␉", "\n": "␊", "\r": "␍", "\v": "␋", "\f": "␌"}
 _ESCAPES = str.maketrans(PICTURES | {sign: f"␛{sign}" for sign in [*PICTURES.values(), "␛"]})
+_ESCAPES_BUT_SPACE = {code: text for code, text in _ESCAPES.items() if code != ord(" ")}
 _ORIGINALS = {chr(code): chr(code) for code in _ESCAPES} | {text: chr(code) for code, text in _ESCAPES.items()}
-_ESCAPED = re.compile("␛?[␣␉␊␍␛]")
+_ESCAPED = re.compile("␛?[␣␉␊␍␋␌␛]")
 _NUMBER = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[-+]?(nan|inf)")
 FASTTEXT_MODEL = (793712314).to_bytes(4, "little")
 
 
-def escape(word: str) -> str:
-    return word.translate(_ESCAPES)
+def escape(word: str, *, spaces: bool = True) -> str:
+    return word.translate(_ESCAPES if spaces else _ESCAPES_BUT_SPACE)
 
 
 def unescape(word: str) -> str:
@@ -129,6 +130,9 @@ def store_vectors(path: Path, output: Location, limit: int | None = None) -> Non
     write_table(area / "terms", {"word": words})
     repeats = len(listed) - len(words)
     record = {"fingerprint": area.name, "groups": ["terms", "vectors"], "terms": len(words), "dim": reader.dim}
-    record |= {"source": str(path), "notes": [f"{repeats} repeated words keep their first vector."] * bool(repeats)}
+    record |= {
+        "source": Location.of(path).url,
+        "notes": [f"{repeats} repeated words keep their first vector."] * bool(repeats),
+    }
     attributes = SIGNATURE | {"stages": {}, "config": {}, "versions": {"bigspace": __version__}}
     SpaceStore(output, attributes).with_stage("import", record, area).publish()

@@ -166,9 +166,16 @@ def format_rows(rows: Iterable[Iterable[Any]], separator: str = "\t") -> str:
 
 def write_rows(path: Path, rows: Iterable[Iterable[Any]], separator: str | None = None) -> None:
     """Writes a table, header first. A .csv file gets commas, and the mark by which Excel knows UTF-8."""
-    is_csv = ".csv" in os.path.basename(path).lower()
     with create_file(path) as file:
-        file.write(format_rows(rows, separator or ("," if is_csv else "\t")).encode("utf-8-sig" if is_csv else "utf-8"))
+        file.write(
+            format_rows(rows, separator or ("," if is_csv(path) else "\t")).encode(
+                "utf-8-sig" if is_csv(path) else "utf-8"
+            )
+        )
+
+
+def is_csv(path: Path) -> bool:
+    return bool(re.search(r"\.csv(\.\w+)?$", str(path).lower()))
 
 
 def refuse_overwriting(output: Path, *inputs: Path) -> None:
