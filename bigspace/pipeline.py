@@ -12,14 +12,17 @@ from distributed import Client
 
 from bigspace import __version__
 from bigspace.cluster import connect
+from bigspace.cluster.fit import Memory, check_disk
+from bigspace.cluster.preflight import Needs, some_files
 from bigspace.config import Config, ConfigLike, fingerprint, load_config
-from bigspace.corpus.parsed import ParsedCorpus
+from bigspace.corpus.parsed import MANIFEST, ParsedCorpus
 from bigspace.corpus.stage import parse, prepare
 from bigspace.counting.census import build_vocabulary
 from bigspace.counting.layout import Layout
 from bigspace.counting.matrix import count, write_counts
 from bigspace.counting.settings import resolve
-from bigspace.errors import BigspaceError, unknown
+from bigspace.damage import damage_by_stage, forget_damaged_shards
+from bigspace.errors import BigspaceError, DamagedError, storage_errors_explained, unknown
 from bigspace.progress import MemoryWatch, Reporter
 from bigspace.query.space import Space
 from bigspace.query.summary import closing_summary
@@ -29,14 +32,16 @@ from bigspace.scoring.custom import behaviour, load_function
 from bigspace.scoring.scorer import find_measure
 from bigspace.scoring.selection import select, trim_cells
 from bigspace.scoring.stage import score
-from bigspace.store.location import Location
-from bigspace.store.space import SIGNATURE, SpaceStore
+from bigspace.store.integrity import SUSPECT
+from bigspace.store.lease import FOLDER, Lease
+from bigspace.store.location import Location, Path
+from bigspace.store.space import SIGNATURE, STAGING, SpaceStore, check_writable
 from bigspace.tasks import Runner
 
 STAGES = ("parse", "vocabulary", "count", "score", "reduce")
 LIBRARIES = ("dask", "numba", "numpy", "pyarrow", "scipy", "spacy", "zarr")
+LEAST_PARSED_SIZE = 0.1  # of the input's; ordinary text gives several times as much
 
-Path = str | os.PathLike[str]
 Record = dict[str, Any]
 
 
@@ -62,6 +67,7 @@ def build(
     client : a Dask client to run on. Without it or `scheduler`, a local cluster runs for the build.
     until : the last stage to run: parse, vocabulary, count, score or reduce.
     workers, memory : the local cluster's processes, and the memory of each, as in "3GB".
+    scheduler : the address of a running Dask scheduler, or its scheduler file.
     quiet : print no progress.
 
     Examples
@@ -69,56 +75,133 @@ def build(
     >>> space = build(["corpus/"], "space.zarr", {"context.left": 2, "context.right": 2})  # doctest: +SKIP
     >>> space.neighbors("dog")  # doctest: +SKIP
     """
-    given: Mapping[str, Any] = {
-        "corpus.paths": corpus if corpus is None or isinstance(corpus, str | os.PathLike) else list(corpus) or None,
-        "output": output,
-        "cluster.workers": workers,
-        "cluster.memory": memory,
-        "cluster.scheduler": scheduler,
-    }
-    settings = load_config(config, {key: value for key, value in given.items() if value is not None})
-    if until not in STAGES:
-        raise unknown("stage", until, STAGES)
-    if not settings.corpus.paths:
-        raise BigspaceError("No corpus is named. Give files or folders, or set corpus.paths.")
-    if not settings.output:
-        raise BigspaceError("No output is named. Give one, as in -o space.zarr.")
-    reporter, location = Reporter(quiet=quiet), Location.of(settings.output)
+    settings = complete(config, corpus, output, workers=workers, memory=memory, scheduler=scheduler)
+    stages, reporter, location = stages_until(until), Reporter(quiet=quiet), Location.of(settings.output or "")
     with ExitStack() as stack:
+        stack.enter_context(storage_errors_explained(location))
+        check_writable(location)
+        lease = stack.enter_context(Lease(location, reporter, settings.cluster.timeout))
+        stack.enter_context(storage_errors_explained(location))  # so that the lease records it in these words
+        needs = Needs(claims=[lease.claim], logs=beside(location, ".workers"))
         # Started on first need: a mistake in the settings, or nothing to do, costs no cluster.
-        runner = cache(lambda: stack.enter_context(connect(settings.cluster, reporter, client)))
-        job = _Build(settings, location, reporter, runner, stack.enter_context(MemoryWatch()))
-        job.run(STAGES[1 : STAGES.index(until) + 1])
+        runner = cache(lambda: stack.enter_context(connect(settings.cluster, reporter, client, needs)))
+        job = _Build(settings, lease, needs, runner, stack.enter_context(MemoryWatch()))
+        job.run(stages)
     space = Space(location)
     reporter.note(closing_summary(space.store, job.done))
     return space
 
 
+def complete(config: ConfigLike, corpus: Path | Sequence[Path] | None, output: Path | None, **cluster: Any) -> Config:
+    """`config` with those of the arguments that are given laid over it. It must then name a corpus and an output."""
+    given: Mapping[str, Any] = {
+        "corpus.paths": corpus if corpus is None or isinstance(corpus, str | os.PathLike) else list(corpus) or None,
+        "output": output,
+        **{f"cluster.{key}": value for key, value in cluster.items()},
+    }
+    settings = load_config(config, {key: value for key, value in given.items() if value is not None})
+    if not settings.corpus.paths:
+        raise BigspaceError("No corpus is named. Give files or folders, or set corpus.paths.")
+    if not settings.output:
+        raise BigspaceError("No output is named. Give one, as in -o space.zarr.")
+    return settings
+
+
+def stages_until(last: str) -> Sequence[str]:
+    """The stages after parsing."""
+    if last not in STAGES:
+        raise unknown("stage", last, STAGES)
+    return STAGES[1 : STAGES.index(last) + 1]
+
+
+def stage_settings(config: Config, stage: str) -> Any:
+    """What a stage's result depends on, besides the stages before it and the code of a user's own measure."""
+    contexts = [context.model_dump(exclude={"weight"}) for context in config.context]
+    choice = config.corpus.model_dump(include={"where", "deduplicate"})
+    return {
+        "vocabulary": (choice, config.terms, config.features, contexts, config.select.band),
+        "count": config.select,
+        "score": (config.score, [context.weight for context in config.context]),
+        "reduce": config.reduce,
+    }[stage]
+
+
+def beside(space: Location, suffix: str) -> str:
+    """A local path for logs: beside the space, or in the working directory if that is in an object store."""
+    return os.path.abspath((space.url if space.is_local else space.name).removesuffix(".zarr") + suffix)
+
+
+def given_corpus(config: Config) -> ParsedCorpus | None:
+    """The input, if it is parsed already."""
+    given = [ParsedCorpus.open(Location.of(path)) for path in config.corpus.paths]
+    corpus = next(filter(None, given), None)
+    if corpus and len(given) > 1:
+        raise BigspaceError(f"{corpus.location} is a parsed corpus, so it must be the only input.")
+    return corpus
+
+
+def parse_location(config: Config, space: Location) -> Location:
+    location = Location.of(config.parse.output or space.url.removesuffix(".zarr") + ".corpus")
+    if f"{location}/".startswith(f"{space}/"):
+        raise BigspaceError("parse.output must lie outside the space, since many spaces may share it.")
+    return location
+
+
 class _Build:
     def __init__(
-        self, config: Config, location: Location, reporter: Reporter, runner: Callable[[], Runner], watch: MemoryWatch
+        self, config: Config, lease: Lease, needs: Needs, runner: Callable[[], Runner], watch: MemoryWatch
     ) -> None:
-        self.config, self.reporter, self.runner, self.watch = config, reporter, runner, watch
-        self.earlier = SpaceStore.for_writing(location)
-        self.space = SpaceStore(location, SIGNATURE | {"stages": {}})
+        self.given = self.config = config
+        self.lease, self.needs, self.runner, self.watch = lease, needs, runner, watch
+        self.location, self.reporter = lease.location, lease.reporter
         self.done: list[str] = []  # the stages that this run worked on
 
     def run(self, stages: Sequence[str]) -> None:
         self._check_measure()
-        self.corpus, record = self._parse()
+        try:
+            self._attempt(stages, thorough=(self.location / SUSPECT).exists())
+        except DamagedError as error:
+            self.reporter.note(f"Found damage, so everything is checked and what is needed is made again: {error}")
+            _, staged, inside = error.array.partition(f"{self.location / STAGING}/")
+            if staged:
+                (self.location / STAGING / inside.partition("/")[0]).remove()
+            self._attempt(stages, thorough=True)
+
+    def _attempt(self, stages: Sequence[str], *, thorough: bool) -> None:
+        self.earlier = SpaceStore.for_writing(self.location)
+        self.space = SpaceStore(self.location, SIGNATURE | {"stages": {}})
+        self.damaged = set(damage_by_stage(self.earlier, thorough=thorough))
+        self.corpus, record = self._parse(thorough)
         name = record["fingerprint"]
         unchanged = self._stored("parse").get("fingerprint") == name
         self.space = self.space.with_stage("parse", self._stored("parse") if unchanged else record)
         for stage in stages:
-            name = fingerprint(name, stage, self._settings_of(stage))
-            if unchanged := unchanged and self._stored(stage).get("fingerprint") == name:
+            name = fingerprint(name, stage, stage_settings(self.config, stage), stage == "score" and self.own_measure)
+            unchanged = unchanged and self._stored(stage).get("fingerprint") == name
+            if unchanged and stage not in self.damaged:
                 self.space = self.space.with_stage(stage, self._stored(stage))
-            else:
-                self._run_stage(stage, name)
+                continue
+            if unchanged:
+                self.reporter.note(f"The {stage} stage's result is damaged, and is made again.")
+            self._run_stage(stage, name, reduces="reduce" in stages)
+        self._finish(stages, unchanged)
+
+    def _finish(self, stages: Sequence[str], unchanged: bool) -> None:
+        self.lease.confirm()
+        if unchanged and self.space.staged:  # a repair, which leaves later stages as they are
+            for stage, record in self.earlier.stages.items():
+                if stage not in self.space.stages:
+                    self.space = self.space.with_stage(stage, record)
+            self.space.attributes.update(self.earlier.attributes | {"stages": self.space.stages})
+            self.space.publish()
         # Parsing alone replaces no vectors: they stay true to the shards that they list.
-        if self.space.staged or not (unchanged or (not stages and self.earlier.groups)):
+        elif not unchanged and (stages or not self.earlier.groups):
             self.space.attributes.update(self._description())
             self.space.publish()
+        elif "reduce" in stages:
+            (self.location / STAGING).remove()
+        if self.damaged <= set(stages):
+            (self.location / SUSPECT).remove()
 
     def _stored(self, stage: str) -> Record:
         return self.earlier.stages.get(stage, {})
@@ -139,23 +222,14 @@ class _Build:
         self.score_config = self.config.score.model_copy(update={"measure": measure})
         self.own_measure = None if isinstance(measure, str) else behaviour(measure)
 
-    def _parse(self) -> tuple[ParsedCorpus, Record]:
-        config, record = self.config, {}
-        given = [ParsedCorpus.open(Location.of(path)) for path in config.corpus.paths]
-        if corpus := next(filter(None, given), None):
-            if len(given) > 1:
-                raise BigspaceError(f"{corpus.location} is a parsed corpus, so it must be the only input.")
-            self.config = resolve(config, corpus.columns, corpus.language)
+    def _parse(self, thorough: bool) -> tuple[ParsedCorpus, Record]:
+        record: Record = {}
+        self.reporter.facts["stage"] = "parse"
+        if corpus := given_corpus(self.given):
+            self.config = resolve(self.given, corpus.columns, corpus.language)
         else:
-            beside = self.space.location.url.removesuffix(".zarr") + ".corpus"
-            location = Location.of(config.parse.output or beside)
-            if f"{location}/".startswith(f"{self.space.location}/"):
-                raise BigspaceError("parse.output must lie outside the space, since many spaces may share it.")
-            job, sources = prepare(config, location, self.reporter)
-            self.config = resolve(config, job.columns, job.model and job.model.language)
-            with self._measured(record):
-                corpus, parsed = parse(job, sources, self.runner)
-            self.done += ["parse"] * bool(parsed)
+            corpus = self._parse_files(record, thorough)
+        self.needs.files, self.needs.model = {(corpus.location / MANIFEST).url: None}, None
         if not corpus.token_count:
             raise BigspaceError("The corpus is empty. Check the files, corpus.format and corpus.text_field.")
         return corpus, record | {
@@ -165,28 +239,51 @@ class _Build:
             "documents": sum(shard.documents for shard in corpus.shards),
         }
 
-    def _settings_of(self, stage: str) -> Any:
-        config = self.config
-        contexts = [context.model_dump(exclude={"weight"}) for context in config.context]
-        choice = config.corpus.model_dump(include={"where", "deduplicate"})
-        return {
-            "vocabulary": (choice, config.terms, config.features, contexts, config.select.band),
-            "count": config.select,
-            "score": (config.score, self.own_measure, [context.weight for context in config.context]),
-            "reduce": config.reduce,
-        }[stage]
+    def _parse_files(self, record: Record, thorough: bool) -> ParsedCorpus:
+        location, needs = parse_location(self.given, self.location), self.needs
+        job, sources = prepare(self.given, location, self.reporter)
+        self.config = resolve(self.given, job.columns, job.model and job.model.language)
+        if self.given.cluster.check_fit and not location.exists():
+            least = LEAST_PARSED_SIZE * sum(source.size for source in sources)
+            check_disk(location, least, "That is the least it may take. Set parse.output to a larger disk.")
+        needs.files, needs.model = some_files({source.url: source.size for source in sources}), job.model
+        # Builds of several spaces may share the corpus, and then take turns.
+        with Lease(location, self.reporter, self.given.cluster.timeout, wait=True) as lease, self._measured(record):
+            needs.claims = [self.lease.claim, lease.claim]
+            corpus, parsed = parse(job, sources, self.runner)
+            if thorough and forget_damaged_shards(corpus):
+                corpus, parsed = parse(job, sources, self.runner)
+            location.remove_partial_files(sparing=FOLDER)
+            needs.claims = [self.lease.claim]
+        self.done += ["parse"] * bool(parsed)
+        return corpus
 
-    def _run_stage(self, stage: str, name: str) -> None:
+    def _run_stage(self, stage: str, name: str, *, reduces: bool) -> None:
+        self.reporter.facts.update(stage=stage, progress=None)
         area = self.space.staging_area(f"{stage}-{name}")
         record = (area / "finished.json").read_json()
         if record is None:
             runner, record = self.runner(), {"fingerprint": name}
+            # Finished blocks are of use only to a run that cuts the work up the same way.
+            division = area / "work/division.json"
+            division.write_json(runner.refresh(None if stage == "reduce" else division.read_json()))
+            if reduces and self.config.cluster.check_fit:
+                self._check_memory(runner)
             with self._measured(record):
                 record |= getattr(self, f"_{stage}")(runner, area)
+            runner.watchdog.look()  # checks the workers that joined last
             (area / "finished.json").write_json(record)
             (area / "work").remove()
             self.done.append(stage)
         self.space = self.space.with_stage(stage, record, area)
+
+    def _check_memory(self, runner: Runner) -> None:
+        """As soon as the shape of the matrix is known."""
+        select, stages = self.config.select, self.space.stages
+        may_shrink = select.keep or select.min_row_cells or select.min_column_cells
+        if shape := stages.get("count") or (not may_shrink and stages.get("vocabulary")):
+            workers = max(runner.planned, len(runner.watchdog.workers))
+            Memory.to_reduce(self.config.reduce, shape["terms"], shape["features"]).check(workers, runner.worker_memory)
 
     def _vocabulary(self, runner: Runner, area: Location) -> Record:
         return build_vocabulary(runner, self.config, self.corpus, area)
@@ -200,10 +297,12 @@ class _Build:
         return score(runner, self.config.model_copy(update={"score": self.score_config}), self.space, area)
 
     def _reduce(self, runner: Runner, area: Location) -> Record:
-        return reduce(Job(runner, self.config.reduce, self.space, self.earlier, area))
+        earlier = self.earlier.with_stage("reduce", {"groups": []}) if "reduce" in self.damaged else self.earlier
+        return reduce(Job(runner, self.config.reduce, self.space, earlier, area))
 
     def _description(self) -> Record:
         config, corpus = self.config.to_dict(), self.corpus
+        del config["cluster"]  # it changes no result, and a job's prologue may hold credentials
         if corpus.level != "triples":
             config["parse"] |= {"level": corpus.level, "model": corpus.model or config["parse"]["model"]}
         return {

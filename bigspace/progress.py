@@ -4,11 +4,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Self
+from typing import Any, Self
 
 import psutil
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
+
+from bigspace.errors import redact
 
 SECONDS_BETWEEN_LINES = 15
 
@@ -21,6 +23,13 @@ def human(number: float) -> str:
         if number >= size:
             return f"{number / (1e3 if suffix == 'k' else size):.1f}{suffix}"
     return f"{number:.0f}" if number >= 10 or number == int(number) else f"{number:.1f}"
+
+
+def in_bytes(size: float) -> str:
+    for unit, name in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB")):
+        if size >= unit:
+            return f"{size / unit:.1f} {name}"
+    return f"{size / 1e3:.0f} kB"
 
 
 def duration(seconds: float) -> str:
@@ -40,11 +49,26 @@ def _status(done: float, total: float, unit: str, elapsed: float) -> str:
 
 
 class Reporter:
+    """`facts` is what `bigspace status` shows. Through `stop`, another thread ends the build."""
+
     def __init__(self, *, quiet: bool = False) -> None:
         self.console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False)
+        self.facts: dict[str, Any] = {}
+        self._reason_to_stop: Exception | None = None
 
     def note(self, message: str) -> None:
-        self.console.print(message, soft_wrap=True)
+        self.console.print(redact(message), soft_wrap=True)
+
+    def announce(self, activity: str) -> None:
+        self.facts["progress"] = activity
+        self.note(f"{activity} ...")
+
+    def stop(self, reason: Exception) -> None:
+        self._reason_to_stop = reason
+
+    def check(self) -> None:
+        if self._reason_to_stop:
+            raise self._reason_to_stop
 
     @contextmanager
     def bar(self, label: str, total: float, unit: str) -> Iterator[Advance]:
@@ -55,12 +79,14 @@ class Reporter:
         done = 0.0
         display = Progress(*columns, console=self.console, disable=not live, refresh_per_second=4)
         task = display.add_task(label, total=total, status=_status(0, total, unit, 0))
+        self.facts["progress"] = f"{label}: {_status(0, total, unit, 0)}"
 
         def advance(amount: float) -> None:
             nonlocal done, last_line
             done, now = done + amount, time.monotonic()
             status = _status(done, max(total, done), unit, now - started)
             display.update(task, completed=done, status=status)
+            self.facts["progress"] = f"{label}: {status}"
             if not live and done < total and now - last_line > SECONDS_BETWEEN_LINES:
                 last_line = now
                 self.note(f"{label}: {status}")

@@ -1,7 +1,13 @@
 """Running task graphs on a Dask client, with progress, within the workers' memory."""
 
-from collections.abc import Callable, Iterable, Sequence
+import asyncio
+import time
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from concurrent.futures import CancelledError
+from concurrent.futures import wait as wait_for
+from contextlib import suppress
 from functools import partial
+from itertools import cycle, islice
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -9,8 +15,10 @@ import numpy as np
 from dask.delayed import Delayed, delayed
 from distributed import Client, Future, KilledWorker, as_completed
 
-from bigspace.errors import BigspaceError
+from bigspace.config import ClusterConfig
+from bigspace.errors import RESUME, BigspaceError
 from bigspace.progress import Advance, Reporter
+from bigspace.watchdog import Watchdog, Workers
 
 T = TypeVar("T")
 
@@ -22,21 +30,32 @@ class Runner:
     """A client, and what stages need to know about its workers.
 
     `slots` is how many tasks run at once, and `addresses` has the worker of each;
-    `task_memory` is how many bytes one task may plan to use.
+    `task_memory` is how many bytes one task may plan to use. They change only by `refresh`.
+    While fewer than the `planned` slots have a worker, workers stand for several.
     """
 
-    def __init__(self, client: Client, reporter: Reporter) -> None:
-        self.client = client
-        self.reporter = reporter
-        info = client.scheduler_info(n_workers=-1)["workers"]
-        self.addresses = [address for address, worker in info.items() for _ in range(worker["nthreads"])]
-        self.slots = len(self.addresses)
-        # A worker pauses for good at 80% of its limit, so plans stay near half of it.
-        self.task_memory = min(
-            max(int((worker["memory_limit"] or MEMORY_WHEN_UNLIMITED) * 0.6) - LIBRARY_MEMORY, 2**26)
-            // worker["nthreads"]
-            for worker in info.values()
-        )
+    def __init__(self, client: Client, reporter: Reporter, watchdog: Watchdog | None = None, planned: int = 0) -> None:
+        self.client, self.reporter, self.planned = client, reporter, planned
+        self.watchdog = watchdog or Watchdog(client, reporter, ClusterConfig())
+        self.settings = self.watchdog.settings
+        self.refresh()
+
+    def refresh(self, earlier: Mapping[str, int] | None = None) -> dict[str, int]:
+        """Takes stock of the workers. Given an `earlier` result, work is cut up as it was then, if that fits."""
+        workers = self.watchdog.await_workers()
+        threads = [address for address, worker in workers.items() for _ in range(worker["nthreads"])]
+        self.slots = max(len(threads), self.planned)
+        self.worker_memory = min(worker["memory_limit"] or MEMORY_WHEN_UNLIMITED for worker in workers.values())
+        self.task_memory = _task_memory(workers)
+        if earlier and earlier["task_memory"] <= self.task_memory:
+            self.slots, self.task_memory = earlier["slots"], earlier["task_memory"]
+        self.addresses = list(islice(cycle(threads), self.slots))
+        self._known = set(workers)
+        return {"slots": self.slots, "task_memory": self.task_memory}
+
+    def workers_changed(self) -> bool:
+        """Whether any has joined or left since `refresh`."""
+        return set(self.watchdog.workers) != self._known
 
     def submit(self, function: Callable[..., Any], *arguments: Any, on: str | None = None, **inputs: Any) -> Future:
         """Starts a call as `task` describes it, on the worker `on` while that one lives."""
@@ -48,39 +67,96 @@ class Runner:
         return self.submit(_shared, value)
 
     def run(
-        self, label: str, graph: Sequence[Delayed], *, unit: str = "tasks", sizes: Sequence[float] | None = None
+        self,
+        label: str,
+        graph: Sequence[Delayed],
+        *,
+        unit: str = "tasks",
+        sizes: Sequence[float] | None = None,
+        subjects: Sequence[str] | None = None,
     ) -> list[Any]:
-        """The results of `graph`, under a progress bar on which each counts as its size."""
+        """The results of `graph`, under a progress bar on which each counts as its size.
+
+        `subjects` says what each works on, for when it keeps killing its worker.
+        """
         if not graph:
             return []
         with self.reporter.bar(label, len(graph) if sizes is None else sum(sizes), unit) as advance:
-            return self.gather(self.client.compute(list(graph), optimize_graph=False), advance, sizes)
+            self.watchdog.check()
+            futures = self.client.compute(list(graph), optimize_graph=False)
+            return self._results(futures, advance, sizes, subjects, fetch=True)
 
     def wait(
         self, futures: Sequence[Future], advance: Advance | None = None, sizes: Sequence[float] | None = None
     ) -> None:
         """Until all `futures` are finished. The first failure cancels the others, and is raised."""
-        size_of = {future.key: 1 if sizes is None else sizes[i] for i, future in enumerate(futures)}
-        try:
-            for future in as_completed(futures, loop=self.client.loop):
-                if future.status != "finished":
-                    future.result()
-                if advance:
-                    advance(size_of[future.key])
-        except KilledWorker as error:
-            raise BigspaceError(
-                f"The task {error.task} keeps killing its worker, most likely for lack of memory. "
-                "Raise --memory and run the same command again; finished work is kept."
-            ) from None
-        except Exception:
-            self.client.cancel(futures)
-            raise
+        self._results(futures, advance, sizes, None, fetch=False)
 
     def gather(
         self, futures: Sequence[Future], advance: Advance | None = None, sizes: Sequence[float] | None = None
     ) -> list[Any]:
-        self.wait(futures, advance, sizes)
-        return self.client.gather(list(futures))
+        return self._results(futures, advance, sizes, None, fetch=True)
+
+    def _results(
+        self,
+        futures: Sequence[Future],
+        advance: Advance | None,
+        sizes: Sequence[float] | None,
+        subjects: Sequence[str] | None,
+        *,
+        fetch: bool,
+    ) -> list[Any]:
+        size_of = {future.key: 1 if sizes is None else sizes[i] for i, future in enumerate(futures)}
+
+        async def follow() -> list[Any]:
+            async for future in as_completed(futures, loop=self.client.loop):
+                if future.status != "finished":
+                    await future
+                if advance:
+                    advance(size_of[future.key])
+            return await self.client.gather(list(futures), asynchronous=True) if fetch else []
+
+        try:
+            return self._watched(follow())
+        except KilledWorker as error:
+            raise self._killer(error, futures, subjects) from None
+        except CancelledError:
+            raise self.watchdog.lost_scheduler() from None
+        except OSError:
+            self.watchdog.look()  # a worker that has just joined may be the cause
+            raise
+        finally:
+            if unfinished := [future for future in futures if future.status != "finished"]:
+                with suppress(Exception):  # the scheduler may have gone
+                    self.client.sync(self.client.cancel, unfinished, asynchronous=True, callback_timeout=2)
+
+    def _watched(self, work: Coroutine[Any, Any, T]) -> T:
+        """Runs `work` on the client's event loop, while this thread minds the cluster."""
+        running = asyncio.run_coroutine_threadsafe(work, self.client.loop.asyncio_loop)
+        try:
+            while True:
+                self.watchdog.check()
+                if wait_for([running], 0.25).done or running.cancelled():
+                    return running.result()
+        finally:
+            running.cancel()
+
+    def _killer(self, error: KilledWorker, futures: Sequence[Future], subjects: Sequence[str] | None) -> BigspaceError:
+        culprit, remedy = f"The task {error.task}", "Raise --memory."
+        if subjects:
+            time.sleep(0.2)  # Dask also blames a task that only queued behind the guilty one
+            blamed = dict.fromkeys(s for s, future in zip(subjects, futures, strict=True) if future.status == "error")
+            culprit = f"The work on {' or '.join(islice(blamed, 4))}"
+            remedy = "Raise --memory, lower parse.shard_size, or leave that input out."
+        return BigspaceError(f"{culprit} keeps killing its worker, most likely for lack of memory. {remedy} {RESUME}")
+
+
+def _task_memory(workers: Workers) -> int:
+    """A worker pauses for good at 80% of its limit, so plans stay near half of it."""
+    return min(
+        max(int((worker["memory_limit"] or MEMORY_WHEN_UNLIMITED) * 0.6) - LIBRARY_MEMORY, 2**26) // worker["nthreads"]
+        for worker in workers.values()
+    )
 
 
 def task(function: Callable[..., Any], *arguments: Any, **inputs: Any) -> Delayed:

@@ -10,7 +10,7 @@ import typer
 
 from bigspace import __version__
 from bigspace.cli import building, corpora, evaluating, operating, querying
-from bigspace.errors import BigspaceError
+from bigspace.errors import BigspaceError, redact, storage_errors_explained
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for commands in (building, querying, evaluating, corpora, operating):
@@ -34,7 +34,8 @@ def options(
 
 def main() -> None:
     try:
-        app(prog_name="bigspace")
+        with storage_errors_explained():
+            app(prog_name="bigspace")
     except (BigspaceError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {redact(str(error))}", file=sys.stderr)
         sys.exit(2)

@@ -28,6 +28,16 @@ class Piece:
     cells: int
     read: Callable[[], Block]
 
+    def cut(self, parts: int) -> list["Piece"]:
+        """Equally many rows in each part, whose cells are then only estimated."""
+        bounds = np.unique(np.linspace(0, self.stop - self.start, parts + 1).astype(int)).tolist()
+        if len(bounds) <= 2:
+            return [self]
+        return [
+            Piece(self.start + a, self.start + b, self.cells // parts, partial(_some_rows, self.read, a, b))
+            for a, b in pairwise(bounds)
+        ]
+
 
 @dataclass(frozen=True)
 class Shift:
@@ -63,12 +73,14 @@ class Share:
     kept: list[Future | None]
 
 
-@dataclass(frozen=True)
+@dataclass
 class BlockedMatrix:
     runner: Runner
     width: int
     shares: list[Share]
+    homes: list[str]  # the runner's addresses when the shares were made
     shift: Future | None = None
+    reserve: int = 0
 
     @classmethod
     def spread(
@@ -87,7 +99,15 @@ class BlockedMatrix:
                 for piece, fit in zip(mine, fits, strict=True)
             ]
             shares.append(Share(home, mine, kept))
-        return cls(runner, width, shares)
+        return cls(runner, width, shares, runner.addresses, reserve=reserve)
+
+    def respread(self) -> None:
+        """Moves to the runner's present workers, in finer pieces if those have become more."""
+        if self.homes != self.runner.addresses:
+            pieces = [piece for share in self.shares for piece in share.pieces]
+            finer = [part for piece in pieces for part in piece.cut(-(-self.runner.slots // len(pieces)))]
+            moved = self.spread(self.runner, finer, self.width, reserve=self.reserve)
+            self.shares, self.homes = moved.shares, moved.homes
 
     def shifted(self, shift: Shift | None) -> "BlockedMatrix":
         return replace(self, shift=shift and self.runner.share(shift))
@@ -128,6 +148,10 @@ class BlockedMatrix:
                 homes.append(share.home)
         bounds = [0, *(piece.stop for share in self.shares for piece in share.pieces)]
         return Tall(self.runner, bounds, homes, chunks)
+
+
+def _some_rows(read: Callable[[], Block], start: int, stop: int) -> Block:
+    return read().rows(start, stop)
 
 
 def _tile(piece: Piece, width: int) -> Tiled:

@@ -12,6 +12,7 @@ from scipy.linalg import eigh
 
 from bigspace.errors import BigspaceError
 from bigspace.reduction.blocked import BlockedMatrix
+from bigspace.reduction.checkpoint import Checkpoint
 from bigspace.reduction.product import PANEL
 from bigspace.reduction.tall import Tall, uniform
 
@@ -27,17 +28,28 @@ def basis_limit(size: int, rank: int) -> int:
     return min(max(roomy, rank + 8 * PANEL), size - 2 * PANEL) // PANEL * PANEL
 
 
-def leading_eigenvectors(matrix: BlockedMatrix, rank: int, tolerance: float, seed: int) -> tuple[np.ndarray, Tall, int]:
+def leading_eigenvectors(
+    matrix: BlockedMatrix, rank: int, tolerance: float, seed: int, checkpoint: Checkpoint | None = None
+) -> tuple[np.ndarray, Tall, int]:
     """Eigenvalues, eigenvectors, and the passes over the matrix until every relative residual met `tolerance`."""
     runner, limit = matrix.runner, basis_limit(matrix.width, rank)
     basis: list[Tall] = []
     projected = np.zeros((0, 0))  # the upper triangle of basisᵀ AᵀA basis
-    block = _orthonormal(Tall.make(runner, matrix.width, _start, seed), basis, 0, seed)[0]
     coupled = 1  # how many of the last blocks the next product has large components along
     passes = restarts = 0
     check_at = 3 * rank
-    with runner.reporter.bar("svd", limit // PANEL, "passes") as advance:
+    if checkpoint and (saved := checkpoint.load()):
+        state, (*basis, block) = saved
+        projected, (coupled, passes, restarts, check_at) = state["projected"], state["counters"]
+        runner.reporter.note(f"Resuming the SVD after {passes} passes.")
+    else:
+        block = _orthonormal(Tall.make(runner, matrix.width, _start, seed), basis, 0, seed)[0]
+    with runner.reporter.bar("svd", max(1, limit // PANEL - passes), "passes") as advance:
         while True:
+            if checkpoint and basis and checkpoint.due():
+                state = {"projected": projected, "counters": [coupled, passes, restarts, check_at]}
+                *basis, block = checkpoint.save(state, [*basis, block], [PANEL] * (len(basis) + 1))
+                matrix.respread()
             basis.append(block)
             passes += 1
             block, column, remainder = _orthonormal(matrix.gram_times(block), basis, coupled, seed + passes)

@@ -12,6 +12,7 @@ from bigspace.config import fingerprint
 from bigspace.errors import BigspaceError
 from bigspace.reduction.base import Job, Reduced
 from bigspace.reduction.blocked import BlockedMatrix, Piece, Shift
+from bigspace.reduction.checkpoint import Checkpoint
 from bigspace.reduction.krylov import NOISE, basis_limit, leading_eigenvectors
 from bigspace.reduction.tall import Tall
 from bigspace.reduction.transpose import transpose
@@ -50,7 +51,10 @@ def svd(job: Job, *, centred: bool = False) -> Reduced:
         record["decomposed"] = before["decomposed"]
     else:
         if iterates:
-            squared, short, record["passes"] = leading_eigenvectors(matrix, wanted, tolerance, settings.seed)
+            checkpoint = Checkpoint(runner, job.area / "work/checkpoint")
+            squared, short, record["passes"] = leading_eigenvectors(
+                matrix, wanted, tolerance, settings.seed, checkpoint
+            )
         else:
             squared, short = _exactly(runner, pieces, size, shift, wanted)
         values = np.sqrt(squared[squared > NOISE * max(squared[0], squares.sum() / size)])

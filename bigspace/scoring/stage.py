@@ -28,7 +28,12 @@ def score(runner: Runner, config: Config, space: SpaceStore, area: Location) -> 
         job.weigh_columns(measure)
     if power := NORM_POWERS.get(config.score.normalize_columns):
         job.measure_columns(power)
-    blocks = runner.run("score", job.map(_score_block, area / "work"), unit="cells", sizes=job.sizes)
+    work = area / "work"
+    finished, tasks = set(work.names()), job.map(_score_block, work)
+    for number, (start, stop) in enumerate(job.ranges):
+        if (file := _block_file(work, start, stop)).name in finished:
+            tasks[number] = task(StagedBlock.open, file)
+    blocks = runner.run("score", tasks, unit="cells", sizes=job.sizes)
     if not any(block.lengths.any() for block in blocks):
         raise BigspaceError(
             "Every score is 0: no word occurs with a context more often than chance has it. "
@@ -132,4 +137,8 @@ def _column_powers(power: int, _: int, counts: Block, marginals: np.ndarray, sco
 def _score_block(work: Location, start: int, counts: Block, marginals: np.ndarray, scorer: Scorer) -> StagedBlock:
     ranges = balanced_ranges(counts.lengths + 1, CELLS_AT_ONCE)
     scores = stack([scorer(counts.rows(first, last), marginals[first:last]) for first, last in ranges])
-    return StagedBlock.write(work / f"{start}-{len(counts)}", scores)
+    return StagedBlock.write(_block_file(work, start, start + len(counts)), scores)
+
+
+def _block_file(work: Location, start: int, stop: int) -> Location:
+    return work / f"{start}-{stop}"

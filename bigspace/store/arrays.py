@@ -8,7 +8,7 @@ import zarr
 from zarr.codecs import BloscCodec, Crc32cCodec
 from zarr.storage import FsspecStore, LocalStore, WrapperStore
 
-from bigspace.errors import BigspaceError
+from bigspace.errors import DamagedError
 from bigspace.store.location import Location
 
 CHUNK_ELEMENTS = 2**20
@@ -41,11 +41,18 @@ def read_attributes(location: Location) -> dict[str, Any] | None:
     return None if metadata is None else metadata.get("attributes", {})
 
 
-def create_array(location: Location, shape: Sequence[int], dtype: Any, dimensions: Sequence[str]) -> int:
-    """An empty array, chunked along its first dimension. Returns the rows in a chunk."""
+def create_array(
+    location: Location, shape: Sequence[int], dtype: Any, dimensions: Sequence[str], *, resume: bool = False
+) -> int:
+    """An empty array, chunked along its first dimension. Returns the rows in a chunk.
+
+    With `resume`, an array of this shape that is there already keeps its chunks.
+    """
     width = max(1, int(np.prod(shape[1:])))
     rows = CHUNK_WORDS if dtype is str else CHUNK_ELEMENTS // width
     rows = max(1, min(rows, shape[0]))
+    if resume and ((location / "zarr.json").read_json() or {}).get("shape") == list(shape):
+        return rows
     dense = location.name == "vectors"  # they do not compress, and every query reads them
     zarr.create_array(
         zarr_store(location),
@@ -88,11 +95,22 @@ def write_table(
 
 
 def array_shape(location: Location) -> tuple[int, ...]:
-    return tuple(_open(location, "r").shape)
+    try:
+        return tuple(_open(location, "r").shape)
+    except (ValueError, FileNotFoundError) as error:
+        raise damaged(location, error) from None
 
 
 def read_array(location: Location, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
     try:
         return _open(location, "r").oindex[rows]
     except (ValueError, RuntimeError, FileNotFoundError) as error:
-        raise BigspaceError(f"{location} is damaged ({error}). Delete the space and build it again.") from None
+        raise damaged(location, error) from None
+
+
+def damaged(location: Location, reason: object) -> DamagedError:
+    error = DamagedError(
+        f"{location} is damaged ({reason}). Run `bigspace verify` on the space, and then its build again to repair it."
+    )
+    error.array = location.url
+    return error

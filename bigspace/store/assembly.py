@@ -62,17 +62,23 @@ def _read_part(location: Location, number: int) -> np.ndarray:
 
 
 def write_matrix(runner: Runner, target: Location, blocks: Sequence[StagedBlock], width: int, dtype: Any) -> int:
-    """Stacks `blocks` into a CSR group that anndata can read. Returns the number of cells."""
+    """Stacks `blocks` into a CSR group that anndata can read. Returns the number of cells.
+
+    Chunks that `target` has already are kept, so it must lie in a staging area, which is named by its content.
+    """
     indptr = offsets(np.concatenate([block.lengths for block in blocks]))
     starts = offsets([block.lengths.sum() for block in blocks])
     cells = int(indptr[-1])
     write_array(target / "indptr", indptr, ["row_start"])
-    create_array(target / "indices", [cells], np.int32, ["cell"])
-    chunk = create_array(target / "data", [cells], dtype, ["cell"])
+    create_array(target / "indices", [cells], np.int32, ["cell"], resume=True)
+    chunk = create_array(target / "data", [cells], dtype, ["cell"], resume=True)
+    written = set((target / "data/c").names())  # a chunk of `data` is written after its `indices`
     step = chunk * max(1, min(2 * block_cells(runner), cells // runner.slots) // chunk)
     writers, sizes = [], []
     for start in range(0, cells, step):
         stop = min(start + step, cells)
+        if written.issuperset(str(first // chunk) for first in range(start, stop, chunk)):
+            continue
         overlapping = range(np.searchsorted(starts, start, "right") - 1, np.searchsorted(starts, stop))
         pieces = [(blocks[i].location, max(0, start - starts[i]), stop - starts[i]) for i in overlapping]
         writers.append(task(_write_cells, target, start, pieces))

@@ -1,12 +1,24 @@
 """A file or folder on a local disk or in an object store."""
 
+import errno
 import json
 import os
+import re
+import shutil
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Self
 from uuid import uuid4
 
 import fsspec
+
+from bigspace.errors import BigspaceError, has_credentials, require
+
+THREADS = 8  # requests to an object store at a time
+
+Path = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -16,8 +28,13 @@ class Location:
     url: str
 
     @classmethod
-    def of(cls, path: str | os.PathLike[str]) -> Self:
+    def of(cls, path: Path) -> Self:
         text = os.fspath(path).removeprefix("file://")
+        if has_credentials(text):
+            raise BigspaceError(
+                f"{text} has credentials in it, and URLs are written into the store and the logs. Put them in the "
+                "environment of every machine, as AWS_ACCESS_KEY_ID or FSSPEC_FTP_PASSWORD, or in fsspec's config."
+            )
         return cls(text.rstrip("/") if "://" in text else os.path.realpath(os.path.expanduser(text)))
 
     def __truediv__(self, name: str) -> "Location":
@@ -38,12 +55,20 @@ class Location:
     def fs(self) -> fsspec.AbstractFileSystem:
         if self.is_local:
             return fsspec.filesystem("file")
-        # Other processes write here too, so a remembered listing would go stale.
-        return fsspec.url_to_fs(self.url, use_listings_cache=False)[0]
+        return self._resolved()[0]
 
     @property
     def path(self) -> str:
-        return self.url if self.is_local else fsspec.url_to_fs(self.url)[1]
+        return self.url if self.is_local else self._resolved()[1]
+
+    def _resolved(self) -> tuple[fsspec.AbstractFileSystem, str]:
+        if self.url.startswith("s3://"):
+            require("s3fs", "s3")
+        try:
+            # Other processes write here too, so a remembered listing would go stale.
+            return fsspec.url_to_fs(self.url, use_listings_cache=False)
+        except (ImportError, ValueError) as error:
+            raise BigspaceError(f"Cannot use {self.url}: {error}") from None
 
     def relative_to(self, other: "Location") -> str | None:
         """A path from `other` to here, which still holds when a folder with both in it is moved."""
@@ -59,6 +84,11 @@ class Location:
         except FileNotFoundError:
             return []
 
+    def files(self) -> dict[str, dict[str, Any]]:
+        """Every file below the folder, by its path from here, with fsspec's details."""
+        found = self.fs.find(self.path, detail=True)
+        return {path.removeprefix(f"{self.path}/"): details for path, details in found.items()}
+
     def open(self) -> BinaryIO:
         return self.fs.open(self.path, "rb")
 
@@ -73,9 +103,14 @@ class Location:
         folder = os.path.dirname(self.url)
         os.makedirs(folder, exist_ok=True)
         partial = os.path.join(folder, f".{uuid4().hex}.partial")
-        with open(partial, "wb") as file:
-            file.writelines(pieces)
-        os.replace(partial, self.url)
+        try:
+            with open(partial, "wb") as file:
+                file.writelines(pieces)
+            os.replace(partial, self.url)
+        except BaseException:
+            with suppress(OSError):
+                os.remove(partial)
+            raise
 
     def read_json(self) -> Any:
         """The file's value, or None if there is no such file."""
@@ -88,14 +123,21 @@ class Location:
         self.write(json.dumps(value).encode())
 
     def remove(self) -> None:
-        if not self.exists():
-            return
-        # Unlike `rm` with a path, these two read no brackets or stars in a name as a pattern.
-        if self.is_local:
-            self.fs.rm([self.path], recursive=True)
+        # fsspec's `rm` would read brackets and stars in a name as a pattern.
+        if not self.is_local:
+            _each(self.fs.rm_file, self.fs.find(self.path))
+        elif os.path.isdir(self.url):
+            # The tasks of a killed build may still be writing here; the next build removes what they leave.
+            shutil.rmtree(self.url, onerror=_unless_changing)
         else:
-            for path in self.fs.find(self.path):
-                self.fs.rm_file(path)
+            with suppress(FileNotFoundError, NotADirectoryError):
+                os.remove(self.url)
+
+    def remove_partial_files(self, sparing: str | None = None) -> None:
+        """Removes what writers left when they were killed, but not from the folder named `sparing`."""
+        for folder, _, names in os.walk(self.url) if self.is_local else ():
+            for name in filter(is_partial, names) if os.path.basename(folder) != sparing else ():
+                (Location(folder) / name).remove()
 
     def move_to(self, target: "Location") -> None:
         """A rename on a disk. In an object store, file by file, metadata last; calling again resumes."""
@@ -103,6 +145,27 @@ class Location:
             os.makedirs(os.path.dirname(target.url), exist_ok=True)
             os.replace(self.url, target.url)
             return
-        for path in sorted(self.fs.find(self.path), key=lambda path: path.endswith("zarr.json")):
-            self.fs.cp_file(path, target.path + path.removeprefix(self.path))
-            self.fs.rm_file(path)
+        fs, source, destination = self.fs, self.path, target.path
+
+        def move(path: str) -> None:
+            fs.cp_file(path, destination + path.removeprefix(source))
+            fs.rm_file(path)
+
+        paths = fs.find(source)
+        _each(move, (path for path in paths if not path.endswith("zarr.json")))
+        _each(move, (path for path in paths if path.endswith("zarr.json")))
+
+
+def is_partial(name: str) -> bool:
+    """Whether this is the name of a file that `Location.write`, or Zarr, has not finished."""
+    return bool(re.search(r"\.[0-9a-f]{32}\.partial$", name))
+
+
+def _each(function: Callable[[str], Any], paths: Iterable[str]) -> None:
+    with ThreadPoolExecutor(THREADS) as threads:
+        list(threads.map(function, paths))
+
+
+def _unless_changing(_: object, __: object, raised: Any) -> None:
+    if raised[1].errno not in (errno.ENOENT, errno.ENOTEMPTY):
+        raise raised[1]

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from bigspace.store.arrays import read_array, read_attributes
+from bigspace.store.arrays import damaged, read_array, read_attributes
 from bigspace.store.location import Location
 
 
@@ -103,7 +103,9 @@ class StoredMatrix:
 
     @cached_property
     def shape(self) -> tuple[int, int]:
-        rows, columns = (read_attributes(self.location) or {})["shape"]
+        if not (attributes := read_attributes(self.location)):
+            raise damaged(self.location, "zarr.json is missing")
+        rows, columns = attributes["shape"]
         return rows, columns
 
     @cached_property

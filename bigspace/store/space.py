@@ -10,7 +10,9 @@ import zarr
 
 from bigspace.errors import BigspaceError
 from bigspace.store.arrays import read_array, read_attributes, write_group, zarr_store
-from bigspace.store.location import Location
+from bigspace.store.integrity import seal
+from bigspace.store.lease import FOLDER
+from bigspace.store.location import Location, is_partial
 from bigspace.store.matrix import StoredMatrix
 
 FORMAT_VERSION = 1
@@ -39,12 +41,7 @@ class SpaceStore:
     @classmethod
     def for_writing(cls, location: Location) -> Self:
         """The space as it stands, perhaps empty, after finishing any publication that was cut short."""
-        if _own_attributes(location) is None:
-            if any(not name.endswith(".partial") for name in location.names()):
-                raise BigspaceError(
-                    f"{location} exists and is not a bigspace space, so it is left alone. Choose another output."
-                )
-        else:
+        if check_writable(location):
             _finish_publishing(location)
         return cls(location, read_attributes(location) or SIGNATURE | {"stages": {}})
 
@@ -81,19 +78,32 @@ class SpaceStore:
 
     def with_stage(self, name: str, record: dict[str, Any], area: Location | None = None) -> "SpaceStore":
         """This space with one more stage, whose groups are in `area` or else published already."""
-        staged = {**self.staged, **{group: area / group for group in record["groups"] if area}}
+        staged = {group: folder for group, folder in self.staged.items() if group not in record["groups"]}
+        staged |= {group: area / group for group in record["groups"] if area}
         return SpaceStore(self.location, self.attributes | {"stages": self.stages | {name: record}}, staged)
 
     def publish(self) -> None:
         """Makes this view the stored space. Until now the earlier one was readable."""
         earlier = SpaceStore.for_writing(self.location)
+        seals = {group: kept for group, kept in earlier.attributes.get("seals", {}).items() if group in self.groups}
         plan = {
-            "attributes": self.attributes,
+            "attributes": self.attributes | {"seals": seals},
             "remove": sorted((earlier.groups - self.groups) | set(self.staged)),
             "move": {group: area.url.removeprefix(f"{self.location.url}/") for group, area in self.staged.items()},
         }
         self.staging_area("publish.json").write_json(plan)
         _finish_publishing(self.location)
+
+
+def check_writable(location: Location) -> bool:
+    """Refuses a folder that is not bigspace's, and writes nothing. Returns whether a space has been begun there."""
+    if _own_attributes(location) is not None:
+        return True
+    if any(name != FOLDER and not is_partial(name) for name in location.names()):
+        raise BigspaceError(
+            f"{location} exists and is not a bigspace space, so it is left alone. Choose another output."
+        )
+    return False
 
 
 def _own_attributes(location: Location) -> dict[str, Any] | None:
@@ -125,7 +135,9 @@ def _finish_publishing(location: Location) -> None:
                 (location / area).move_to(location / group)
         for name in set((location / STAGING).names()) - {record.name}:
             (location / STAGING / name).remove()
-        write_group(location, plan["attributes"])
+        location.remove_partial_files(sparing=FOLDER)
+        seals = plan["attributes"].get("seals", {}) | {group: seal(location / group) for group in plan["move"]}
+        write_group(location, plan["attributes"] | {"seals": seals})
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about the staging folder, and that format 3 has no such feature yet
             zarr.consolidate_metadata(zarr_store(location))

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numcodecs import Blosc
 
-from bigspace.errors import BigspaceError
+from bigspace.errors import DamagedError
 from bigspace.store.location import Location
 
 _CODEC = Blosc(cname="lz4", clevel=5, shuffle=Blosc.SHUFFLE)
@@ -36,7 +36,7 @@ def read_sections(location: Location, first: int, count: int) -> list[bytes]:
     sections = [data[start - starts[0] : stop - starts[0]] for start, stop in zip(starts, stops, strict=True)]
     if list(map(zlib.crc32, sections)) != checksums:
         location.remove()
-        raise BigspaceError(f"The intermediate file {location} was damaged. Run the same command again.")
+        raise DamagedError(f"The intermediate file {location} was damaged. Run the same command again.")
     return sections
 
 
