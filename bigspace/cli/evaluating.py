@@ -51,7 +51,7 @@ Analogy = Annotated[str, _option("Analogies: 3cosmul or 3cosadd.", "METHOD", "Ta
 Clustering = Annotated[str, _option("Clustering: ward, kmeans, average, complete or pam.", "METHOD", "Tasks")]
 Neighbors = Annotated[int, _option("Thesaurus: the neighbours of each word.", "N", "Tasks")]
 Split = Annotated[str, _option("Free association: test, train or all.", "HALF", "Tasks")]
-FirstOrder = Annotated[bool, _option("Free association: also score first-order measures.", None, "Tasks")]
+FirstOrder = Annotated[bool, _option("Association: also use first-order measures.", None, "Tasks")]
 
 
 def _scoring_options(context: typer.Context) -> dict[str, Any]:
@@ -101,7 +101,7 @@ def evaluate(
     from bigspace.store.tables import refuse_overwriting, write_rows
 
     for output in filter(None, (details, plot)):
-        refuse_overwriting(output, *list_files(files))
+        refuse_overwriting(output, space, *(against or []), *list_files(files))
     if plot:
         figure_format(plot)
     result = bigspace.evaluate([space, *(against or [])], files, helpers=helper or [], **_scoring_options(context))

@@ -3,12 +3,14 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bigspace.errors import BigspaceError
+from bigspace.evaluation import metrics
 from bigspace.evaluation.base import Dataset, Measure, Model, Outcome, spelling
 from bigspace.evaluation.bootstrap import Estimate, Statistic, estimate
 from bigspace.evaluation.norms import Norms
@@ -76,6 +78,21 @@ def association_items(space: SpaceLike, files: Files, *, reverse: bool = False, 
         if not isinstance(each, Norms):
             raise BigspaceError(f"{each.name} has items already. Give norms: a stimulus, a response and a count.")
     return pd.concat([each.items(space, chosen) for each in test_sets if isinstance(each, Norms)], ignore_index=True)
+
+
+def words_of(files: Files, **options: Any) -> list[str]:
+    """The words of test sets, as for `terms.list`."""
+    words: set[str] = set()
+    for each in read(files, Options.of(options)):
+        table = each.pairs[["stimulus", "response"]] if isinstance(each, Norms) else each.items[each.words]
+        words.update(table.to_numpy().flat)
+    return sorted(words - {""})
+
+
+def paired_test(first: Sequence[float], second: Sequence[float], **options: Any) -> dict[str, float]:
+    """The mean of one column of the details less that of another, with its interval and p."""
+    chosen, gains = Options.of(options), np.asarray(first, float) - np.asarray(second, float)
+    return _difference(*estimate([partial(metrics.mean, values=gains)], len(gains), chosen.resamples, chosen.seed))
 
 
 def run(

@@ -5,7 +5,7 @@ import numpy as np
 from bigspace.evaluation.base import Model
 from bigspace.query.rows import unit_rows
 
-PENALTY = 0.1
+PENALTY = 1.0  # chosen, like the features, by cross-validation on the training set of CogALex-V
 
 
 def best_threshold(scores: np.ndarray, related: np.ndarray) -> float:
@@ -17,11 +17,11 @@ def best_threshold(scores: np.ndarray, related: np.ndarray) -> float:
 
 
 def pair_features(model: Model, rows: np.ndarray) -> np.ndarray:
-    """For each dimension, the two words' product, which adds up to their cosine, and their difference."""
+    """For each dimension, the two words' product, which adds up to their cosine, and each word's own value."""
     if not model.space.is_reduced:
         return np.empty((len(rows), 0))
     first, second = (unit_rows(model.space.rows().take(side)) for side in np.maximum(rows, 0).T)
-    return np.hstack([first * second, first - second])
+    return np.hstack([first * second, first, second])
 
 
 def classify(features: np.ndarray, labels: np.ndarray, unlabelled: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import pandas as pd
 from bigspace.evaluation import metrics
 from bigspace.evaluation.base import Dataset, Measure, Model, Outcome
 from bigspace.evaluation.source import Source
+from bigspace.query.clustering import cluster_rows
 
 WORD, CLASS = "word|term|noun|verb|concept", r"(class|category|cluster|group)\d*"
 
@@ -14,8 +15,6 @@ class Clustering(Dataset):
     """Each column of `items` after the first is one classification."""
 
     def score(self, model: Model, rows: np.ndarray) -> Outcome:
-        from bigspace.query.clustering import cluster_rows
-
         covered = rows[:, 0] >= 0
         items, measures = self.detail(rows, covered), []
         distinct, place = np.unique(rows[covered, 0], return_inverse=True)  # a word may be listed in two classes
@@ -45,9 +44,8 @@ def judge(classes: np.ndarray, clusters: np.ndarray) -> tuple[np.ndarray, np.nda
     kind, group = (np.unique(labels, return_inverse=True)[1] for labels in (classes, clusters))
     table = np.zeros((group.max() + 1, kind.max() + 1))
     np.add.at(table, (group, kind), 1)
-    return table.argmax(axis=1)[group] == kind, np.log(table.sum(axis=1)[group] / table[group, kind]) / np.log(
-        table.shape[1]
-    )
+    shares = table[group, kind] / table.sum(axis=1)[group]
+    return table.argmax(axis=1)[group] == kind, np.log(1 / shares) / np.log(table.shape[1])
 
 
 def is_clustering(source: Source) -> bool:

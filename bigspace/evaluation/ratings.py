@@ -61,20 +61,17 @@ def read_ratings(source: Source) -> Ratings:
     return dataset
 
 
-def has_primes(source: Source) -> bool:
-    return bool(source.named(TARGET) and source.named(f"{PRIME}|{UNRELATED}"))
-
-
 def has_times(source: Source) -> bool:
     return bool(_time_columns(source))
 
 
 def is_priming(source: Source) -> bool:
-    return has_primes(source) and (has_times(source) or not source.numeric)
+    has_primes = bool(source.named(TARGET) and source.named(f"{PRIME}|{UNRELATED}"))
+    return has_primes and (has_times(source) or not source.numeric)
 
 
 def read_priming(source: Source) -> Ratings:
-    if not has_primes(source):
+    if not is_priming(source):
         return read_ratings(source)
     primes = source.named(PRIME) or source.named(UNRELATED)
     return _pairs(source, [primes[0], source.named(TARGET)[0]], _time_columns(source), are_times=True)

@@ -50,7 +50,7 @@ def read(files: Files, options: Options) -> list[Dataset | norms.Norms]:
             usf.append(source)
             continue
         task = options.task or _task_of(source)
-        if task in ("choice", "priming") and ratings.has_primes(source):
+        if task in ("choice", "priming") and ratings.is_priming(source):
             primes.append(source)
             found += [ratings.read_priming(source)] if task == "priming" and ratings.has_times(source) else []
         elif task in ASSOCIATION and norms.is_norms(source):

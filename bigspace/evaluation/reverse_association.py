@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from bigspace.errors import BigspaceError
 from bigspace.evaluation import metrics
 from bigspace.evaluation.base import Dataset, Measure, Model, Outcome
 from bigspace.evaluation.source import Source
+from bigspace.query.association import reverse_rows
 
 ANSWER, CUE = "answer|target|response|stimulus", r"(cue|stimulus|response)\d+"
 GUESSES = 10
@@ -16,24 +18,28 @@ class ReverseAssociation(Dataset):
     open_vocabulary = True
 
     def score(self, model: Model, rows: np.ndarray) -> Outcome:
-        from bigspace.query.association import reverse_rows
-
         answers, cues = rows[:, :1], rows[:, 1:]
         # A cue is never the guess, so a space in which DOGS is DOG cannot take such an item.
         covered = (answers[:, 0] >= 0) & (cues >= 0).any(axis=1) & (cues != answers).all(axis=1)
-        found = np.full((len(rows), GUESSES), -1)
-        if covered.any():
-            guesses, _ = reverse_rows(model.space, cues[covered], GUESSES, model.candidates)
-            found[covered, : guesses.shape[1]] = guesses
-        hits = (found == answers) & covered[:, None]
-        items = self.detail(
-            rows, covered, chosen=model.names(found[:, 0]), correct=hits[:, 0], in_top10=hits.any(axis=1)
-        )
-        measures = [
-            Measure("accuracy", metrics.mean, ["correct"]),
-            Measure("accuracy:top10", metrics.mean, ["in_top10"]),
-        ]
-        return Outcome(items, measures)
+        columns: dict[str, object] = {}
+        measures, notes = [], []
+        for suffix, method in [("", "similarity"), (":combined", "combined")][: 1 + model.options.first_order]:
+            found = np.full((len(rows), GUESSES), -1)
+            try:
+                if covered.any():
+                    guesses, _ = reverse_rows(model.space, cues[covered], GUESSES, model.candidates, method=method)
+                    found[covered, : guesses.shape[1]] = guesses
+            except BigspaceError as error:
+                if not suffix:
+                    raise
+                notes.append(f"No first-order measures. {error}")
+                break
+            hits = (found == answers) & covered[:, None]
+            columns[f"chosen{suffix}"] = model.names(found[:, 0])
+            columns |= {f"correct{suffix}": hits[:, 0], f"in_top10{suffix}": hits.any(axis=1)}
+            measures.append(Measure(f"accuracy{suffix}", metrics.mean, [f"correct{suffix}"]))
+            measures.append(Measure(f"top10_accuracy{suffix}", metrics.mean, [f"in_top10{suffix}"]))
+        return Outcome(self.detail(rows, covered, **columns), measures, notes)
 
 
 def is_reverse_association(source: Source) -> bool:

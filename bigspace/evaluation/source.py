@@ -1,7 +1,7 @@
 """A test set's file: its text, its header if it has one, and what its columns hold."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,10 +14,11 @@ from bigspace.store.tables import NUMBER, Table, parse_table, read_text
 
 MISSING = {"", "na", "n/a", "nan", "null", "#n/a", "-", "."}
 SAMPLE_ROWS = 500
-# A first row of mostly such names is a header, even above columns of words.
+# Above columns of words, a header is known by one name that is no word, or by mostly such words as these.
+NO_WORD = re.compile(r"(word|distract|distractor|cue|choice|option|synonym|class)\d|(stimulus|first)lemma|targetword")
 COLUMN_NAME = re.compile(
-    r"([a-f]|w|word|term|target|targetword|question|stimulus|cue|prime|response|answer|correct|distract(or)?|choice"
-    r"|option|class|category|cluster|relation|label|synonyms?|headword|first|hapax|random|pos|section)\d*(lemma)?"
+    r"[a-f]|w[12]|word|term|target|question|stimulus|cue|prime|response|answer|correct|distractor|class|category"
+    r"|related|unrelated|relation|label|synonyms?|headword|first|hapax|random|pos|section|score|rating"
 )
 
 
@@ -43,7 +44,8 @@ class Source:
     def _has_header(self) -> bool:
         first, *rest = self.table.rows[:SAMPLE_ROWS]
         names = [plain(cell) for cell in first if cell.strip()]
-        if sum(bool(COLUMN_NAME.fullmatch(name)) for name in names) > max(1, len(names) * 2 / 3):
+        usual = sum(bool(COLUMN_NAME.fullmatch(name)) for name in names) > max(1, len(names) / 2)
+        if (usual or any(map(NO_WORD.fullmatch, names))) and not any(NUMBER.fullmatch(cell.strip()) for cell in first):
             return True
         below = zip(first, zip(*rest, strict=True), strict=False)
         return any(_mostly_numbers(cells) and not _is_number_or_missing(top) for top, cells in below)
@@ -131,6 +133,6 @@ def _is_number_or_missing(cell: str) -> bool:
     return cell.strip().lower() in MISSING or bool(NUMBER.fullmatch(cell.strip()))
 
 
-def _mostly_numbers(cells: "list[str] | tuple[str, ...]") -> bool:
+def _mostly_numbers(cells: Sequence[str]) -> bool:
     present = [cell.strip() for cell in cells if cell.strip().lower() not in MISSING]
     return 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in present) > len(present)
