@@ -99,6 +99,7 @@ def test_layouts_of_multiple_choice(parsed, text):
     [
         ("word\tsynonym\nbig\tlarge\nbig\thuge\nlarge\tbig\n", None),
         ("word\tsynonyms\nbig\tlarge, huge\nlarge\tbig\n", None),
+        ("synonym,word,note\nlarge,big,seen\nhuge,big,\nbig,large,seen\n", None),
         ("big,large,huge\nlarge,big\nlonely\n", "thesaurus"),
         ("big large huge\nlarge big\n", "thesaurus"),
     ],
@@ -129,6 +130,7 @@ def test_the_fast_table_is_split_by_norm_and_half(parsed):
         ("", "is empty"),
         ("word1,word2,score\n", "no items"),
         ("cat dog 1\ncar bus 2\nsun moon high\n", "line 3: 'high' is not a number"),
+        ("cat dog 1x\ncar bus 2\nsun moon 3\n", "line 1: '1x' is not a number"),
         ("cat;dog;1.5\ncar;bus;1,250\n", "line 2: '1,250'"),
         ("cat,dog,1\ncar,,2\n", "line 2: word2 is empty"),
         ("cat,dog,1,5\ncar,bus,2,5\n", "write it as 7.5"),

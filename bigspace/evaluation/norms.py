@@ -19,6 +19,7 @@ from bigspace.store.tables import open_file, read_text
 USF_HEADER = re.compile(rb"^(CUE, TARGET, NORMED\?, #G, #P,|Some of CUE, Some of RESPONSE,)", re.MULTILINE)
 STIMULUS, RESPONSE, COUNT = "stimulus|cue", "response|target", "count|freq(uency)?|n|p"
 ONE_WORD = re.compile(r"[^\W\d_]{2,}")
+WHOLE = re.compile(r"[0-9]+(\.00?)?")
 OPEN_CLASSES = {"NOUN", "PROPN", "VERB", "ADJ", "ADV"}
 CUES = 5
 LEAST_FOR_RANDOM = 5
@@ -37,7 +38,9 @@ class Norms:
         pairs = pairs[(pairs["stimulus"] != "") & (pairs["response"] != "") & (pairs["count"] > 0)]
         pairs = pairs.groupby(["stimulus", "response"], as_index=False)["count"].sum()
         self.pairs = pairs.sort_values(["stimulus", "count"], ascending=[True, False], ignore_index=True)
-        if not (self.pairs["count"] > 1).any():
+        if pairs.empty:
+            raise BigspaceError(f"{self.name} has no stimulus with a response.")
+        if pairs["count"].max() == 1:
             raise BigspaceError(
                 f"{self.name} lists only responses that were given once, so no stimulus has a commonest one. "
                 "For USF, give the Cue_Target_Pairs files too."
@@ -164,8 +167,8 @@ def is_norms(source: Source) -> bool:
 def read_norms(source: Source) -> Norms:
     named = [source.named(pattern)[:1] for pattern in (STIMULUS, RESPONSE, COUNT)]
     stimulus, response, count = [place for (place,) in named] if all(named) else [*source.textual, *source.numeric]
-    counts = source.numbers(count)
-    for row in np.flatnonzero(counts != np.round(counts)):
-        raise source.fault(row, f"{source.cells[count][row]!r} is no count. Give how many people gave the response.")
+    for row, cell in enumerate(source.cells[count]):
+        if not WHOLE.fullmatch(cell):
+            raise source.fault(row, f"{cell!r} is no count. Give how many people gave the response, as in 1200.")
     pairs = source.words({"stimulus": stimulus, "response": response}, required=False)
-    return Norms(source.name, pairs.assign(count=counts))
+    return Norms(source.name, pairs.assign(count=np.array(source.cells[count], float)))

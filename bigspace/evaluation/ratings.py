@@ -47,7 +47,7 @@ def is_ratings(source: Source) -> bool:
 
 def read_ratings(source: Source) -> Ratings:
     tags = [place for place in source.textual if _holds_pos(source.cells[place])]
-    words = source.named(r"(word|w|term)[12ab]") or [place for place in source.textual if place not in tags]
+    words = source.named_pair or [place for place in source.textual if place not in tags]
     golds = [place for place in source.named(RATING) if place in source.numeric] or source.numeric
     if len(words) < 2 or not golds:
         raise source.misfit("two words and a rating")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bigspace.errors import BigspaceError
 from bigspace.evaluation import metrics
-from bigspace.evaluation.base import Dataset, Measure, Model, Outcome
+from bigspace.evaluation.base import HYPHEN_TAGGED, Dataset, Measure, Model, Outcome
 from bigspace.evaluation.classifier import best_threshold, classify, pair_features
 from bigspace.evaluation.source import Source
 
@@ -68,9 +68,9 @@ def read_relations(source: Source) -> Relations:
     label = _label_column(source)
     label = source.textual[2] if label is None else label
     others = [place for place in source.textual if place != label]
-    # BLESS has the first word's class after it, and the second word last.
-    words = source.named(r"(word|w|term)[12ab]") or [others[0], others[-1] if others[-1] > label else others[1]]
-    items = source.words({"word1": words[0], "word2": words[-1], "relation": label})
+    tagged = [place for place in others if all(map(HYPHEN_TAGGED.fullmatch, source.cells[place]))]  # as in BLESS
+    words = source.named_pair or (tagged if len(tagged) == 2 else others)
+    items = source.words({"word1": words[0], "word2": words[1], "relation": label})
     items["relation"] = [RANDOM if UNRELATED.fullmatch(name) else name.upper() for name in items["relation"]]
     if not 2 <= items["relation"].nunique() <= MOST_RELATIONS:
         raise source.misfit(f"two words and one of 2 to {MOST_RELATIONS} relations")
@@ -97,7 +97,7 @@ def with_training(datasets: list[Dataset]) -> list[Dataset]:
 
 def _label_column(source: Source) -> int | None:
     for place in source.named("relation|label") or source.textual:
-        labels = set(source.cells[place])
+        labels = set(map(str.lower, source.cells[place]))
         repeats = len(labels) <= min(MOST_RELATIONS, len(source.cells[place]) / 2)
         if source.named("relation|label") or (repeats and any(map(UNRELATED.fullmatch, labels))):
             return place

@@ -1,6 +1,7 @@
 """A test set's file: its text, its header if it has one, and what its columns hold."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -34,7 +35,7 @@ class Source:
 
     @cached_property
     def text(self) -> str:
-        return read_text(self.path, self.options.encoding)
+        return unicodedata.normalize("NFC", read_text(self.path, self.options.encoding))
 
     @cached_property
     def table(self) -> Table:
@@ -48,7 +49,7 @@ class Source:
         if (usual or any(map(NO_WORD.fullmatch, names))) and not any(NUMBER.fullmatch(cell.strip()) for cell in first):
             return True
         below = zip(first, zip(*rest, strict=True), strict=False)
-        return any(_mostly_numbers(cells) and not _is_number_or_missing(top) for top, cells in below)
+        return any(_mostly_numbers(cells) and _is_name(top) for top, cells in below)
 
     @cached_property
     def _chosen(self) -> list[int]:
@@ -104,6 +105,12 @@ class Source:
         """The columns whose names match, in lower case and without spaces or punctuation."""
         return [place for place, name in enumerate(self.header) if re.fullmatch(pattern, plain(name))]
 
+    @property
+    def named_pair(self) -> list[int]:
+        """The columns word1 and word2, or nothing."""
+        first, second = (self.named(f"(word|w|term)[{ends}]") for ends in ("1a", "2b"))
+        return [first[0], second[0]] if first and second else []
+
     def words(self, columns: Mapping[str, int], *, required: bool = True) -> pd.DataFrame:
         for name, place in columns.items():
             if required and "" in self.cells[place]:
@@ -131,6 +138,11 @@ class Source:
 
 def _is_number_or_missing(cell: str) -> bool:
     return cell.strip().lower() in MISSING or bool(NUMBER.fullmatch(cell.strip()))
+
+
+def _is_name(cell: str) -> bool:
+    """A faulty number in the first row must not turn that row into a header."""
+    return not (_is_number_or_missing(cell) or re.search(r"^\s*\d|\d[.,]\d|!$", cell))
 
 
 def _mostly_numbers(cells: Sequence[str]) -> bool:

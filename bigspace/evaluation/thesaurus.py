@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,9 @@ import pandas as pd
 from bigspace.errors import BigspaceError
 from bigspace.evaluation import metrics
 from bigspace.evaluation.base import Dataset, Measure, Model, Outcome
-from bigspace.evaluation.source import SAMPLE_ROWS, Source, plain
-from bigspace.store.tables import parse_table
+from bigspace.evaluation.source import SAMPLE_ROWS, Source
 
+SYNONYMS = r"synonyms?\d*"
 # In WordNet's data.noun and its like: offset, file number, part of speech, number of words in hex, and the rest.
 SYNSET = re.compile(r"^\d{8} \d\d ([nvasr]) ([0-9a-f]{2}) (.*)", re.MULTILINE)
 
@@ -24,8 +24,10 @@ class Thesaurus(Dataset):
 
     def score(self, model: Model, rows: np.ndarray) -> Outcome:
         pairs = self.items.assign(head=rows[:, 0], row=rows[:, 1])
+        # Spellings of one term are one entry.
+        pairs["word"] = pairs.groupby("head")["word"].transform("first").where(pairs["head"] >= 0, pairs["word"])
+        items = pairs[["word", "head"]].drop_duplicates("word").reset_index(drop=True)
         pairs = pairs[(pairs["row"] < 0) | ((pairs["row"] != pairs["head"]) & ~pairs.duplicated(["word", "row"]))]
-        items = self.items[["word"]].assign(head=rows[:, 0]).drop_duplicates("word").reset_index(drop=True)
         entry, synonyms = pd.Index(items["word"]).get_indexer(pairs["word"]), pairs["row"].to_numpy()
         heads, known = items.pop("head").to_numpy(), np.bincount(entry, synonyms >= 0, len(items))
         covered = (heads >= 0) & (known > 0)
@@ -51,8 +53,12 @@ def is_wordnet(source: Source) -> bool:
     return bool(SYNSET.search(source.text[:10_000]))
 
 
+def _has_synonym_header(source: Source) -> bool:
+    return "synonym" in source.text[:1000].lower() and bool(source.named(SYNONYMS))
+
+
 def is_thesaurus(source: Source) -> bool:
-    return is_wordnet(source) or (bool(source.named(r"synonyms?\d*")) and not source.numeric)
+    return is_wordnet(source) or (_has_synonym_header(source) and not source.numeric)
 
 
 def read_thesaurus(source: Source) -> Thesaurus:
@@ -75,19 +81,20 @@ def _synonyms(text: str) -> Iterator[tuple[str, str, str]]:
 
 
 def _entries(source: Source) -> Iterator[list[str]]:
-    """Lines differ in length by hundreds of words, so they are not read as a table."""
+    rows: Iterable[Sequence[str]]
     if source.options.columns:
-        rows: Iterator = zip(*source.cells, strict=True)
+        rows = zip(*source.cells, strict=True)
+    elif _has_synonym_header(source):
+        synonyms = source.named(SYNONYMS)
+        word = (source.named("word|headword|target|term") or [int(synonyms[0] == 0)])[0]
+        unnamed = [place for place in source.named("") if place > synonyms[-1]]
+        rows = zip(*(source.cells[place] for place in (word, *synonyms, *unnamed)), strict=True)
     else:
+        # Lines differ in length by hundreds of words, so they are not read as a table.
         lines = source.text.splitlines()
-        sample = "\n".join(lines[:SAMPLE_ROWS])
-        separator = next((sign for sign in "\t;" if sign in sample), None)
-        separator = separator or ("," if "," in sample else parse_table(sample, source.path).separator)
+        separator = next((sign for sign in "\t;,|" if any(sign in line for line in lines[:SAMPLE_ROWS])), " ")
         rows = (next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines)
-    is_first = True
     for row in rows:
         words = [word.strip() for field in row for word in re.split("[,;|]", field) if word.strip()]
         if len(words) > 1 and row[0].strip() and not words[0].startswith("#"):
-            if not (is_first and re.fullmatch(r"synonyms?\d*", plain(words[1]))):
-                yield words
-            is_first = False
+            yield words
