@@ -33,8 +33,8 @@ from bigspace.scoring.scorer import find_measure
 from bigspace.scoring.selection import select, trim_cells
 from bigspace.scoring.stage import score
 from bigspace.store.integrity import SUSPECT
-from bigspace.store.lease import FOLDER, Lease
-from bigspace.store.location import Location, Path
+from bigspace.store.lease import Lease
+from bigspace.store.location import BUILD_FOLDER, Location, Path
 from bigspace.store.space import SIGNATURE, STAGING, SpaceStore, check_writable
 from bigspace.tasks import Runner
 
@@ -253,7 +253,7 @@ class _Build:
             corpus, parsed = parse(job, sources, self.runner)
             if thorough and forget_damaged_shards(corpus):
                 corpus, parsed = parse(job, sources, self.runner)
-            location.remove_partial_files(sparing=FOLDER)
+            location.remove_partial_files(sparing=BUILD_FOLDER)
             needs.claims = [self.lease.claim]
         self.done += ["parse"] * bool(parsed)
         return corpus

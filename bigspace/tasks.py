@@ -128,7 +128,7 @@ class Runner:
         finally:
             if unfinished := [future for future in futures if future.status != "finished"]:
                 with suppress(Exception):  # the scheduler may have gone
-                    self.client.sync(self.client.cancel, unfinished, asynchronous=True, callback_timeout=2)
+                    self.client.cancel(unfinished)
 
     def _watched(self, work: Coroutine[Any, Any, T]) -> T:
         """Runs `work` on the client's event loop, while this thread minds the cluster."""

@@ -1,18 +1,17 @@
 """Finding damage in a space: missing or corrupted chunks and metadata."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from bigspace.config import fingerprint
 from bigspace.errors import DamagedError
 from bigspace.store.arrays import read_array
-from bigspace.store.lease import FOLDER
-from bigspace.store.location import THREADS, Location
+from bigspace.store.location import BUILD_FOLDER, THREADS, Location
 
 # `verify` leaves this behind, so that the next build reads everything as well.
-SUSPECT = f"{FOLDER}/damaged.json"
+SUSPECT = f"{BUILD_FOLDER}/damaged.json"
 
 
 @dataclass(frozen=True)
@@ -23,10 +22,8 @@ class Damage:
 
 def seal(group: Location) -> str:
     """Changes when a file of the group is removed or rewritten. It costs one listing, and no reading."""
-    files = group.files()
-    return fingerprint(
-        sorted((name, info["size"], str(info.get("ETag") or info.get("mtime"))) for name, info in files.items())
-    )
+    files = sorted((name, at["size"], str(at.get("ETag") or at.get("mtime"))) for name, at in group.files().items())
+    return hashlib.blake2b(repr(files).encode(), digest_size=10).hexdigest()
 
 
 def find_damage(space: Location, group: str) -> list[Damage]:

@@ -18,9 +18,8 @@ import psutil
 
 from bigspace.errors import RESUME, BigspaceError, Cancelled, redact
 from bigspace.progress import Reporter
-from bigspace.store.location import Location
+from bigspace.store.location import BUILD_FOLDER, Location
 
-FOLDER = ".bigspace-build"
 STATUS = "status.json"
 SECONDS_BETWEEN_BEATS = 2
 
@@ -34,7 +33,7 @@ class Lease:
     def __init__(self, location: Location, reporter: Reporter, expiry: float, *, wait: bool = False) -> None:
         self.location, self.reporter, self.wait = location, reporter, wait
         self.identity = identify(os.getpid(), expiry)
-        self.folder, self.token = location / FOLDER, self.identity["token"]
+        self.folder, self.token = location / BUILD_FOLDER, self.identity["token"]
         self.claim = self.folder / f"{self.token}.claim"
         self._released = threading.Event()
         self._heart = threading.Thread(target=self._beat, daemon=True)
@@ -150,13 +149,13 @@ def identify(pid: int, expiry: float) -> Record:
 
 def read_status(location: Location) -> Record | None:
     """What the last unfinished build said of itself, whether or not it lives."""
-    return _read(location / FOLDER / STATUS)
+    return _read(location / BUILD_FOLDER / STATUS)
 
 
 def holder(location: Location, but: str | None = None) -> Record | None:
     """The living build that holds or claims the lease, if any."""
-    for name in (location / FOLDER).names():
-        if name.endswith(".claim") and name != f"{but}.claim" and (claim := _read(location / FOLDER / name)):
+    for name in (location / BUILD_FOLDER).names():
+        if name.endswith(".claim") and name != f"{but}.claim" and (claim := _read(location / BUILD_FOLDER / name)):
             status = read_status(location) or {}
             record = status if status.get("token") == claim["token"] else claim
             if is_alive(record):
@@ -179,7 +178,7 @@ def is_alive(record: Record) -> bool:
 
 
 def ask_to_stop(location: Location, record: Record) -> None:
-    (location / FOLDER / f"{record['token']}.cancel").write(b"")
+    (location / BUILD_FOLDER / f"{record['token']}.cancel").write(b"")
 
 
 def _read(file: Location) -> Record | None:

@@ -16,6 +16,7 @@ import fsspec
 
 from bigspace.errors import BigspaceError, has_credentials, require
 
+BUILD_FOLDER = ".bigspace-build"  # inside an output: the lease and the status of an unfinished build
 THREADS = 8  # requests to an object store at a time
 
 Path = str | os.PathLike[str]

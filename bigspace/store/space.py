@@ -11,8 +11,7 @@ import zarr
 from bigspace.errors import BigspaceError
 from bigspace.store.arrays import read_array, read_attributes, write_group, zarr_store
 from bigspace.store.integrity import seal
-from bigspace.store.lease import FOLDER
-from bigspace.store.location import Location, is_partial
+from bigspace.store.location import BUILD_FOLDER, Location, is_partial
 from bigspace.store.matrix import StoredMatrix
 
 FORMAT_VERSION = 1
@@ -99,7 +98,7 @@ def check_writable(location: Location) -> bool:
     """Refuses a folder that is not bigspace's, and writes nothing. Returns whether a space has been begun there."""
     if _own_attributes(location) is not None:
         return True
-    if any(name != FOLDER and not is_partial(name) for name in location.names()):
+    if any(name != BUILD_FOLDER and not is_partial(name) for name in location.names()):
         raise BigspaceError(
             f"{location} exists and is not a bigspace space, so it is left alone. Choose another output."
         )
@@ -135,7 +134,7 @@ def _finish_publishing(location: Location) -> None:
                 (location / area).move_to(location / group)
         for name in set((location / STAGING).names()) - {record.name}:
             (location / STAGING / name).remove()
-        location.remove_partial_files(sparing=FOLDER)
+        location.remove_partial_files(sparing=BUILD_FOLDER)
         seals = plan["attributes"].get("seals", {}) | {group: seal(location / group) for group in plan["move"]}
         write_group(location, plan["attributes"] | {"seals": seals})
         with warnings.catch_warnings():
