@@ -1,5 +1,6 @@
 """Arguments that several query commands take."""
 
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,9 +44,16 @@ Seed = Annotated[int, typer.Option(min=0, help="For the random start.")]
 
 
 def opened(context: typer.Context) -> "bigspace.Space":
+    # A query makes next to no cycles, and searching its libraries for them takes a tenth of its time.
+    gc.disable()
+    context.call_on_close(gc.enable)
+    context.call_on_close(gc.freeze)
     space = bigspace.open(context.params["space"])
     given = context.params
-    for word in [*(given.get("words") or []), *filter(None, map(given.get, ("word", "first", "second")))]:
+    for word in [
+        *(given.get("words") or []),
+        *filter(None, map(given.get, ("word", "first", "second", "a", "b", "c"))),
+    ]:
         if lemma := space.lookup.hidden_by(word):
             print(f"Note: {word!r} is taken as a name. For the common word, type {lemma}.", file=sys.stderr)
     return space.unreduced() if context.params.get("unreduced") else space

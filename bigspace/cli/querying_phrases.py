@@ -123,6 +123,7 @@ def substitutes(
     among: q.Among = None,
 ) -> None:
     """Print words that could stand for WORD in a sentence."""
+    del context.params["word"]  # it is read as in running text, and so never taken for a name
     print_rows(q.opened(context).substitutes(word, sentence, n, **q.filters(context)), form)
 
 

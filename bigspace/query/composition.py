@@ -140,8 +140,9 @@ def infer_vector(space: BaseSpace, word: str, sentences: Words) -> np.ndarray:
 
 
 def infer_neighbors(space: BaseSpace, word: str, sentences: Words, n: int = 10, **filters: Any) -> pd.DataFrame:
-    """The words nearest to `infer_vector`, as `word` and `similarity`."""
-    return _nearest(space, infer_vector(space, word, sentences), n, space.lookup.rows([word]), filters)
+    """The words nearest to `infer_vector`, without those that went into it, as `word` and `similarity`."""
+    context = _context_of(space, word, as_list(sentences))
+    return _nearest(space, _weighted(space, context), n, np.append(context, space.lookup.rows([word])), filters)
 
 
 def substitutes(space: BaseSpace, word: str, sentence: str, n: int = 10, **filters: Any) -> pd.DataFrame:
@@ -149,7 +150,8 @@ def substitutes(space: BaseSpace, word: str, sentence: str, n: int = 10, **filte
 
     `score` is the geometric mean of `similarity`, the cosine with the word, and `fit`, the cosine with its context.
     """
-    rows, search = space.find(word), space.search()
+    row, search = space.lookup.reading(word), space.search()
+    rows = np.array([row]) if row >= 0 else space.find(word)
     context = _context_of(space, word, [sentence])
     vectors = np.vstack([dense(space.take(rows, search.rows)), unit_rows(_weighted(space, context)[None])])
     cosines = search.closeness(vectors if search.rows.is_dense else sparse(vectors))

@@ -1,11 +1,12 @@
 """Finding the term that a user means."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -110,7 +111,7 @@ class Lookup:
         """The row that a token of running text most often stands for, or -1: "saw" is a form of see."""
         if token not in self._readings:
             row = next(iter(self.match(token).rows), -1)
-            other, count = next(iter(self._forms.get(token.lower(), [])), (-1, 0))
+            other, count = next(iter(self._stands_for(token.lower()).items()), (-1, 0))
             is_commoner = other >= 0 and self.frequency is not None and count > self.frequency[row]
             self._readings[token] = other if is_commoner else row
         return self._readings[token]
@@ -143,14 +144,14 @@ class Lookup:
             own = self._by_lower_case.get(spelling, [])
         else:
             own = [self.row_of[spelling]] if spelling in self.row_of else []
-        if self.unit == "stem" and not own and spelling not in self._forms:
+        if self.unit == "stem" and not own and not self._stands_for(spelling):
             from bigspace.counting.units import stemmer
 
             stem = stemmer(self.settings["language"]).stemWord(spelling)
             own = [self.row_of[stem]] if stem in self.row_of else []
         # Without frequencies, the order of the rows tells the commoner spelling.
         weights = {row: 0.0 if self.frequency is None else float(self.frequency[row]) for row in own}
-        inflected = {row: count for row, count in self._forms.get(spelling, []) if row not in weights}
+        inflected = {row: count for row, count in self._stands_for(spelling).items() if row not in weights}
         if pos and self.pos is not None:
             fitting = {row: weight for row, weight in (weights | inflected).items() if self.pos[row] == pos}
             if self.unit == "lemma_pos" or (fitting and not own):
@@ -173,13 +174,15 @@ class Lookup:
                 rows[word.rpartition("_")[0]].append(row)
         return rows
 
+    def _stands_for(self, form: str) -> dict[int, float]:
+        """The rows of the terms that an inflected form stands for, the commonest first, and how often it does."""
+        forms, words, counts = self._forms
+        own = slice(bisect_left(forms, form), bisect_right(forms, form))
+        return {
+            self.row_of[word]: count for word, count in zip(words[own], counts[own], strict=True) if word in self.row_of
+        }
+
     @cached_property
-    def _forms(self) -> dict[str, list[tuple[int, float]]]:
-        """For each inflected form, its terms' rows and how often it stands for each."""
-        readings = defaultdict(list)
-        if self.store.has("forms"):
-            columns = (self.store.array(f"forms/{name}").tolist() for name in ("form", "word", "frequency"))
-            for form, word, count in zip(*columns, strict=True):
-                if word in self.row_of:
-                    readings[form].append((self.row_of[word], count))
-        return readings
+    def _forms(self) -> list[Any]:
+        has_forms = self.store.has("forms")
+        return [self.store.array(f"forms/{name}") if has_forms else [] for name in ("form", "word", "frequency")]

@@ -74,6 +74,7 @@ class Rows:
     memory: int = field(default_factory=lambda: MEMORY_TO_KEEP)
     block_cells: int = field(default_factory=lambda: BLOCK_CELLS)
     scale: np.ndarray | None = None  # a factor for each dense column
+    _single_queries: int = 0
     _kept: dict[int, tuple[Matrix, np.ndarray]] = field(default_factory=dict)
 
     def __reduce__(self) -> Any:
@@ -123,7 +124,12 @@ class Rows:
         else:
             matrix = self.store.array(self.name, slice(start, stop))
             matrix = matrix if self.scale is None else matrix * self.scale
-        block = unit_rows(matrix) if self.unit_length else matrix, has_values(matrix)
+        if self.unit_length and is_dense(matrix):  # in place, since the first query waits for this
+            squares = np.einsum("ij,ij->i", matrix, matrix)
+            matrix *= 1 / np.sqrt(np.where(squares > 0, squares, 1))[:, None]
+            block = matrix, squares > 0
+        else:
+            block = unit_rows(matrix) if self.unit_length else matrix, has_values(matrix)
         if self.fits:
             self._kept[number] = block
         return block
@@ -139,6 +145,21 @@ class Rows:
         if self._sparse:
             return np.diff(self._sparse.indptr) > 0
         return np.concatenate([filled for _, _, filled in self.blocks()])
+
+    @cached_property
+    def empty(self) -> np.ndarray:
+        """The numbers of the rows without a vector."""
+        return np.flatnonzero(~self.filled)
+
+    def expect_single_queries(self) -> None:
+        """From the third on, the dense blocks lie by columns, which BLAS multiplies with one vector twice as fast."""
+        self._single_queries += 1
+        if self._single_queries == 3:
+            for number, (matrix, filled) in list(self._kept.items()):
+                turned = np.empty_like(matrix, order="F")
+                for start in range(0, len(matrix), 256):  # so that both sides stay in the cache
+                    turned[start : start + 256] = matrix[start : start + 256]
+                self._kept[number] = turned, filled
 
     def take(self, rows: Sequence[int] | np.ndarray) -> Matrix:
         """A copy of these rows, in this order."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bigspace.errors import BigspaceError, unknown
-from bigspace.query.best import Best
+from bigspace.query.best import LOWEST, Best
 from bigspace.query.metrics import Metric
 from bigspace.query.parallel import slices, spread
 from bigspace.query.rows import Matrix, Rows, has_values, unit_rows
@@ -53,10 +53,9 @@ class Search:
 
     def closeness(self, vectors: Matrix) -> np.ndarray:
         """Of a few vectors, taken as they are, to every row; minus infinity for a row without a vector."""
-        parts = (
-            np.where(filled, self.metric.cross(vectors, block), -np.inf) for _, block, filled in self.rows.blocks()
-        )
-        return np.hstack(list(parts))
+        scores = np.concatenate([self.metric.cross(vectors, block) for _, block, _ in self.rows.blocks()], axis=1)
+        scores[:, self.rows.empty] = -np.inf
+        return scores
 
     def _take(self, rows: np.ndarray) -> tuple[Matrix, np.ndarray]:
         matrix = self.rows.take(np.maximum(rows, 0))
@@ -64,10 +63,29 @@ class Search:
 
     def neighbors(self, rows: np.ndarray, k: int, among: np.ndarray | None = None) -> Found:
         """The `k` nearest other rows of each, and their values. What is lacking is -1 and NaN."""
+        if len(rows) == 1 and rows[0] >= 0 and self.rows.is_dense and self.metric.unit_length and among is None:
+            return self._neighbors_of_one(int(rows[0]), how_many(k, self.rows.shape[0]))
         queries, usable = self._take(rows)
         found, scores = self._top(self._scores(queries), len(rows), k, among, np.asarray(rows)[:, None])
         found[~usable], scores[~usable] = -1, np.nan
         return found, self.metric.value(scores)
+
+    def _neighbors_of_one(self, row: int, k: int) -> Found:
+        """The commonest query, for which the bookkeeping of batches would take a fifth of the time."""
+        self.rows.expect_single_queries()
+        query = self.rows.take([row])
+        (scores,) = self.closeness(query)
+        is_usable, scores[row] = scores[row] > -np.inf, -np.inf
+        # The k-th best of a sample is a floor that few of the others reach.
+        sample = scores[: max(k, len(scores) // 32)]
+        reached = np.flatnonzero(scores >= max(np.partition(sample, -k)[-k], LOWEST))
+        best = reached[np.argsort(-scores[reached], kind="stable")[: k * is_usable]]
+        # In double precision, the values do not depend on how the blocks lie in memory.
+        exact = self.metric.paired(query, self.rows.take(best))
+        order = np.lexsort((best, -exact))
+        found, values = np.full((1, k), -1), np.full((1, k), np.nan)
+        found[0, : len(best)], values[0, : len(best)] = best[order], exact[order]
+        return found, self.metric.value(values)
 
     def nearest(
         self, vectors: Matrix, k: int, among: np.ndarray | None = None, exclude: np.ndarray | None = None

@@ -46,7 +46,8 @@ def test_products_are_taken_of_scores_and_folded_in(topical):
 def test_a_new_word_lands_among_those_of_the_word_that_it_replaced(space):
     lines = [line for line in topical_text(300, seed=9).splitlines() if " w13 " in line][:5]
     sentences = [line.replace(" w13 ", " Wugs ") for line in lines]
-    assert topics(space.infer_neighbors("wug", sentences, 5)) == {5}
+    assert topics(space.infer_neighbors("wug", sentences, 3)) == {5}
+    assert cosine(space.infer_vector("wug", sentences), space.vector("w13")) < 0.3
     with pytest.raises(BigspaceError, match="does not occur"):
         space.infer_vector("wug", lines)
 

@@ -73,6 +73,13 @@ def test_metrics_neighbours_and_ranks_equal_scipy(space, path, metric, reduced):
     assert ((least <= ranks) & (ranks <= most)).all()
 
 
+def test_single_queries_agree_with_batches_however_often_they_are_asked(space):
+    first = space.neighbors("r3", 99)
+    for _ in range(4):
+        assert space.neighbors("r3", 99).equals(first)
+    assert space.neighbors(["r3", "r4"], 99)["neighbor"][:69].tolist() == first["neighbor"].tolist()
+
+
 def test_unknown_words_and_candidates_in_bulk(space, path):
     search, among = space.search(), np.array([3, 40, 69])
     found, values = search.neighbors(np.array([3, -1]), 4, among)
