@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from bigspace.config import Config, load_config
     from bigspace.evaluation.api import association_items, evaluate
     from bigspace.pipeline import build
+    from bigspace.query.corpus_export import export_corpus
     from bigspace.query.space import Space, import_vectors, open
     from bigspace.sweeping import sweep
 
@@ -20,6 +21,7 @@ __all__ = [
     "association_items",
     "build",
     "evaluate",
+    "export_corpus",
     "import_vectors",
     "load_config",
     "open",
@@ -30,6 +32,7 @@ __all__ = [
 _MODULE_OF = {
     "Config": "config",
     "load_config": "config",
+    "export_corpus": "query.corpus_export",
     "build": "pipeline",
     "Space": "query.space",
     "import_vectors": "query.space",

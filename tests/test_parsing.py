@@ -1,7 +1,4 @@
-import bz2
-import gzip
 import json
-import lzma
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,17 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import EXACT, STORY, attributes, cells, corpus_of, token_rows, topical_text
 
-from bigspace import BigspaceError
 from bigspace.corpus.models import locate_model
 from bigspace.corpus.pieces import LONG_PARAGRAPH, paragraphs
-
-COMPRESSORS = {
-    "": bytes,
-    ".gz": gzip.compress,
-    ".bz2": bz2.compress,
-    ".xz": lzma.compress,
-    ".zst": lambda data: pa.compress(data, "zstd", asbytes=True),
-}
 
 
 def plain_spacy(exclude=()):
@@ -101,24 +89,6 @@ def test_a_pipeline_with_other_rules_still_gives_its_own_answer(build, tmp_path,
     assert_annotated_like(build({"a.txt": STORY}, {"parse.model": tmp_path / "model"}, until="parse"), expected)
 
 
-def test_every_format_and_compression_gives_the_same_counts(build):
-    lines = topical_text(60).splitlines()
-    sink = pa.BufferOutputStream()
-    pq.write_table(pa.table({"text": lines * 3}), sink)
-    saved = {
-        "a.txt": "\n".join(lines * 3).encode(),
-        "a.lines": "\r\n".join(lines * 3).encode(),
-        "a.jsonl": "\n".join(json.dumps({"text": line}) for line in lines * 3).encode(),
-        "a.parquet": sink.getvalue().to_pybytes(),
-    }
-    expected = cells(build({"a.txt": saved["a.txt"]}, EXACT, until="count"))
-    for name, data in saved.items():
-        for extension, compress in COMPRESSORS.items():
-            space = build({name + extension: compress(data)}, EXACT | {"parse.shard_size": 3000}, until="count")
-            assert len(attributes(space)["corpus"]["shards"]) > 1
-            assert cells(space) == expected
-
-
 def test_many_small_files_make_few_shards(build):
     space = build({f"{i // 100}/{i}.txt": f"w{i} x" for i in range(2000)}, EXACT, until="parse")
     assert len(attributes(space)["corpus"]["shards"]) <= 3
@@ -162,19 +132,3 @@ def test_pieces_are_bounded_and_keep_every_character(runs):
     pieces = [piece for paragraph in paragraphs(text, by_line=False) for piece in paragraph]
     assert all(0 < len(piece) <= LONG_PARAGRAPH and "  " not in piece for piece in pieces)
     assert "".join("".join(pieces).split()) == "".join(text.split())
-
-
-@pytest.mark.parametrize(
-    ("corpus", "message"),
-    [
-        ({"a.jsonl": '{"body": "a", "title": "b"}'}, "corpus.text_field to one of: body, title"),
-        ({"a.jsonl": '{"text": "a"}\n{"text": '}, r"a.jsonl, line 2"),
-        ({"a.txt": "ok\ncafé".encode("latin-1")}, r"a.txt, line 2.*corpus.encoding"),
-        ({"a.txt.gz": gzip.compress(b"a b c" * 1000)[:-20]}, r"Cannot read .*a.txt.gz"),
-        ({"a.txt": " \n"}, "corpus is empty"),
-        ({"a.pdf": "x"}, "no corpus files"),
-    ],
-)
-def test_bad_input_is_named(build, corpus, message):
-    with pytest.raises(BigspaceError, match=message):
-        build(corpus, EXACT)

@@ -1,25 +1,30 @@
 """Running spaCy over documents, with the result as columns."""
 
+import gc
+import re
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import spacy
 from spacy.language import Language
+from spacy.tokenizer import Tokenizer
 from thinc.api import Model as Network
 
-from bigspace.corpus.models import Model, locate_model
+from bigspace.corpus.models import Model, blank_pipeline, locate_model
 from bigspace.corpus.network import accelerate
-from bigspace.corpus.pieces import paragraphs
+from bigspace.corpus.pieces import cut_long_runs, normalize, paragraphs
 from bigspace.corpus.rules import STATE, Rules
-from bigspace.corpus.tokens import COLUMNS_AT_LEVEL, Annotated
-from bigspace.errors import BigspaceError
+from bigspace.corpus.tokens import Annotated, concatenate
 from bigspace.tasks import pack
 
 BATCH_CHARACTERS = 50_000  # about 10,000 tokens; larger batches cost memory and gain little
+GROUP_CHARACTERS = 2**21  # so many are annotated before their results are packed
+SUFFIX_WINDOW = 24
 MAX_LEXEMES = 400_000  # spaCy never forgets a word; past this many, a fresh pipeline keeps memory flat
 
 PARSERS = {"parser", "beam_parser"}
@@ -33,10 +38,7 @@ _lock = threading.Lock()  # a pipeline cannot be shared by a worker's threads
 def load_pipeline(name: str, level: str) -> Language:
     """The pipeline with only the components that `level` needs, and a sentencizer if it has no parser."""
     if name.startswith("blank:"):
-        try:
-            nlp = spacy.blank(name.removeprefix("blank:"))
-        except ImportError as error:
-            raise BigspaceError(f"parse.model: cannot make the tokenizer {name}: {error}") from None
+        nlp = blank_pipeline(name)
     else:
         folder = locate_model(name, lambda _: None)
         config = spacy.util.load_config(folder / "config.cfg")
@@ -50,37 +52,38 @@ def load_pipeline(name: str, level: str) -> Language:
         ]
         nlp = spacy.load(folder, exclude=exclude)
     assigned = {what for pipe in nlp.pipe_names for what in nlp.get_pipe_meta(pipe).assigns}
-    needs = {"lemma": "token.lemma", "head": "token.dep", "entity": "doc.ents"}
-    for column, highest in (("lemma", "tokens"), ("head", "lemmas"), ("entity", "dependencies")):
-        if column in COLUMNS_AT_LEVEL[level] and needs[column] not in assigned:
-            raise BigspaceError(
-                f"The spaCy pipeline {name} does not assign {needs[column]}, which parse.level = {level} "
-                f"needs. Set parse.level = {highest}, or choose another parse.model."
-            )
     if "token.is_sent_start" not in assigned:
         nlp.add_pipe("sentencizer", first=True)
     return nlp
 
 
+def _search_tail(search: Callable[..., Any]) -> Callable[[str], Any]:
+    """The tokenizer strips suffixes one by one, and would search a row of emoji from its start for each."""
+
+    def search_tail(text: str) -> Any:
+        start = max(0, len(text) - SUFFIX_WINDOW)
+        found = search(text, start)
+        return search(text) if found and start and found.start() <= start + 1 else found
+
+    return search_tail
+
+
 class Annotator:
-    def __init__(self, nlp: Language, level: str) -> None:
-        self.nlp = nlp
-        self.columns = COLUMNS_AT_LEVEL[level]
+    def __init__(self, nlp: Language, columns: Sequence[str]) -> None:
+        self.nlp, self.columns = nlp, columns
         self.rules = Rules(nlp)
-        if hasattr(nlp.tokenizer, "max_cache_size"):
+        # Chinese, Japanese and Thai have segmenters of their own, and need no spaces.
+        self.needs_spaces = isinstance(nlp.tokenizer, Tokenizer)
+        if isinstance(nlp.tokenizer, Tokenizer):
             nlp.tokenizer.max_cache_size = MAX_LEXEMES
+            if isinstance(getattr(nlp.tokenizer.suffix_search, "__self__", None), re.Pattern):
+                nlp.tokenizer.suffix_search = _search_tail(nlp.tokenizer.suffix_search)
         for _, component in nlp.pipeline:
             if isinstance(network := getattr(component, "model", None), Network):
                 accelerate(network)
 
-    def annotate(self, texts: Sequence[str], *, paragraph_per_line: bool) -> Annotated:
-        pieces: list[str] = []
-        first_piece_of_document, first_piece_of_paragraph = [], []
-        for text in texts:
-            first_piece_of_document.append(len(pieces))
-            for paragraph in paragraphs(text, by_line=paragraph_per_line):
-                first_piece_of_paragraph.append(len(pieces))
-                pieces += paragraph
+    def annotate(self, pieces: Sequence[str]) -> Annotated:
+        """Each piece as a document."""
         # The parser steps through a batch's pieces together, so it is quickest when they are equally long.
         order = sorted(range(len(pieces)), key=lambda number: len(pieces[number]))
         batches = [self._run(batch) for batch in pack((pieces[i] for i in order), len, BATCH_CHARACTERS)]
@@ -99,12 +102,8 @@ class Annotator:
 
         starts_sentence = joined("starts_sentence").astype(bool)
         starts_sentence[piece_starts[:-1]] = True
-        return Annotated(
-            {name: self._column(name, joined(name)) for name in self.columns},
-            piece_starts[first_piece_of_document],
-            piece_starts[first_piece_of_paragraph],
-            np.flatnonzero(starts_sentence),
-        )
+        columns = {name: self._column(name, joined(name)) for name in self.columns}
+        return Annotated(columns, piece_starts[:-1], piece_starts[:-1], np.flatnonzero(starts_sentence))
 
     def _run(self, pieces: list[str]) -> dict[str, np.ndarray]:
         docs = list(self.nlp.pipe(pieces, batch_size=len(pieces), disable=self.rules.names))
@@ -134,15 +133,39 @@ class Annotator:
 
 
 @lru_cache(maxsize=1)
-def _annotator(model: Model, level: str) -> Annotator:
-    return Annotator(load_pipeline(model.name, level), level)
+def _annotator(model: Model, level: str, columns: tuple[str, ...]) -> Annotator:
+    return Annotator(load_pipeline(model.name, level), columns)
 
 
-def annotate(texts: Sequence[str], model: Model, level: str, *, paragraph_per_line: bool) -> Annotated:
-    """Annotates normalised texts with this process's one copy of the pipeline."""
+def annotate(
+    texts: Sequence[bytes],
+    model: Model,
+    level: str,
+    columns: tuple[str, ...],
+    *,
+    paragraph_per_line: bool,
+    note_cut: Callable[[int], None],
+) -> Annotated:
+    """Annotates with this process's one copy of the pipeline. `note_cut` is told of each cut in a text's long run."""
     with _lock, warnings.catch_warnings():
         warnings.filterwarnings("ignore", message=r"\[W108\]")  # a lemmatizer's word on untagged tokens
-        annotator = _annotator(model, level)
-        if len(annotator.nlp.vocab) > MAX_LEXEMES:
-            _annotator.cache_clear()
-        return annotator.annotate(texts, paragraph_per_line=paragraph_per_line)
+        needs_spaces = _annotator(model, level, columns).needs_spaces
+        pieces: list[str] = []
+        first_piece_of_document, first_piece_of_paragraph = [], []
+        for number, text in enumerate(texts):
+            first_piece_of_document.append(len(pieces))
+            for paragraph in paragraphs(normalize(text.decode()), by_line=paragraph_per_line):
+                first_piece_of_paragraph.append(before := len(pieces))
+                pieces += [part for piece in paragraph for part in cut_long_runs(piece)] if needs_spaces else paragraph
+                for _ in range(len(pieces) - before - len(paragraph)):
+                    note_cut(number)
+        groups = []
+        for group in pack(pieces, len, GROUP_CHARACTERS):
+            if len(_annotator(model, level, columns).nlp.vocab) > MAX_LEXEMES:
+                _annotator.cache_clear()
+                gc.collect()
+            groups.append(_annotator(model, level, columns).annotate(group))
+    whole = concatenate(groups) if groups else Annotated.empty(columns)
+    piece_starts = np.append(whole.document_starts, len(whole))
+    starts = piece_starts[first_piece_of_document], piece_starts[first_piece_of_paragraph]
+    return Annotated(whole.columns, *starts, whole.sentence_starts)

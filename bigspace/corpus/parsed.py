@@ -1,7 +1,7 @@
 """The parsed corpus on disk, and reading its shards. docs/format.md describes the folder."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -39,6 +39,7 @@ class ParsedCorpus:
     language: str | None
     columns: tuple[str, ...]
     shards: tuple[Shard, ...]
+    report: dict[str, Any] = field(default_factory=dict, compare=False)  # of what was skipped, left out or cut
 
     @classmethod
     def open(cls, location: Location) -> Self | None:
@@ -51,10 +52,13 @@ class ParsedCorpus:
     @classmethod
     def from_dict(cls, location: Location, values: dict[str, Any]) -> Self:
         shards = tuple(Shard(**shard | {"shift": tuple(shard["shift"])}) for shard in values["shards"])
-        return cls(location, values["level"], values["model"], values["language"], tuple(values["columns"]), shards)
+        described = (values["level"], values["model"], values["language"], tuple(values["columns"]))
+        return cls(location, *described, shards, values.get("report", {}))
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"location": self.location.url}
+        values = asdict(self) | {"location": self.location.url}
+        del values["report"]
+        return values
 
     @property
     def token_count(self) -> int:
@@ -62,7 +66,7 @@ class ParsedCorpus:
 
     def tokens(self, shard: Shard, columns: Sequence[str]) -> pa.Table:
         """The shard's tokens, each column in one piece, text columns as dictionaries."""
-        table = self._read("tokens", shard, columns).unify_dictionaries().combine_chunks()
+        table = read_shard_table(self.location, "tokens", shard.name, columns).unify_dictionaries().combine_chunks()
         for name, shift in zip(("paragraph", "sentence"), shard.shift, strict=True):
             if shift and name in columns:
                 numbers = np.add(table[name].to_numpy(), shift)
@@ -71,7 +75,7 @@ class ParsedCorpus:
 
     def documents(self, shard: Shard) -> pa.Table:
         """The documents that have tokens in the shard, or begin there."""
-        return self._read("documents", self.opening(shard), None)
+        return read_shard_table(self.location, "documents", self.opening(shard).name)
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -87,23 +91,24 @@ class ParsedCorpus:
             position -= 1
         return self.shards[position]
 
-    def _read(self, table: str, shard: Shard, columns: Sequence[str] | None) -> pa.Table:
-        for folder in (self.location, self.location / "retired"):
-            file = folder / table / f"{shard.name}.parquet"
-            try:
-                parquet = pq.ParquetFile(pa.BufferReader(file.read()), page_checksum_verification=True)
-            except FileNotFoundError:
-                continue
-            except pa.ArrowException as error:
-                raise _damaged(file, error) from None
-            try:
+
+def read_shard_table(corpus: Location, table: str, name: str, columns: Sequence[str] | None = None) -> pa.Table:
+    for folder in (corpus, corpus / "retired"):
+        file = folder / table / f"{name}.parquet"
+        try:
+            # From a disk, only the wanted columns are read.
+            source = pa.OSFile(file.url) if file.is_local else pa.BufferReader(file.read())
+        except FileNotFoundError:
+            continue
+        try:
+            with source:
+                parquet = pq.ParquetFile(source, page_checksum_verification=True)
                 return parquet.read(columns and list(columns), use_threads=False)
-            except (pa.ArrowException, OSError) as error:
-                raise _damaged(file, error) from None
-        raise BigspaceError(
-            f"The parsed corpus {self.location} lacks {table}/{shard.name}.parquet. "
-            "Build again from the original files to restore it."
-        )
+        except (pa.ArrowException, OSError) as error:
+            raise BigspaceError(f"{file} is damaged ({error}). Delete it and build again to restore it.") from None
+    raise BigspaceError(
+        f"The parsed corpus {corpus} lacks {table}/{name}.parquet. Build again from the original files to restore it."
+    )
 
 
 def read_manifest(location: Location) -> dict[str, Any] | None:
@@ -115,8 +120,5 @@ def read_manifest(location: Location) -> dict[str, Any] | None:
 
 def write_manifest(location: Location, corpus: ParsedCorpus | None) -> None:
     """Without `corpus`, marks the folder as bigspace's but unfinished."""
-    (location / MANIFEST).write_json({"format_version": FORMAT_VERSION} | (corpus.to_dict() if corpus else {}))
-
-
-def _damaged(file: Location, error: Exception) -> BigspaceError:
-    return BigspaceError(f"{file} is damaged ({error}). Delete it and build again to restore it.")
+    described = corpus.to_dict() | {"report": corpus.report} if corpus else {}
+    (location / MANIFEST).write_json({"format_version": FORMAT_VERSION} | described)

@@ -3,14 +3,19 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import pairwise
 
 LONG_PARAGRAPH = 10_000  # characters; spaCy needs about 3 kB of memory for each
+MAX_TOKEN = 1000  # characters without a space; spaCy's tokenizer takes time in the square of their number
 
 BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
 SENTENCE_AT_LINE_END = re.compile(r"[.!?][\"')\]]?[^\S\n]*\n")
 LAST_SENTENCE_END = re.compile(r".*(?:[.!?][\"'”)\]]? (?![a-z])|[。！？])", re.DOTALL)
+# Sorting a run of combining marks takes time in the square of its length.
+MANY_MARKS = re.compile(r"([^\x00-\x7f\w]{100})")
+LONG_RUN = re.compile(rf"(?<![^ ])[^ ]{{{MAX_TOKEN + 1},}}")
 # Spellings of one text that must not become different words.
-REPLACEMENTS = {"\u2019": "'", "\u2018": "'", "\u00ad": "", "\ufeff": "", "\u200b": " ", "\x00": " "}
+REPLACEMENTS = {"\u2019": "'", "\u2018": "'", "\u00ad": "", "\ufeff": "", "\u2060": "", "\u200b": " ", "\x00": " "}
 
 
 def normalize(text: str) -> str:
@@ -20,7 +25,9 @@ def normalize(text: str) -> str:
     for old, new in REPLACEMENTS.items():
         if old in text:
             text = text.replace(old, new)
-    return unicodedata.normalize("NFC", text)
+    if text.isascii():
+        return text
+    return "".join([unicodedata.normalize("NFC", part) for part in MANY_MARKS.split(text)])
 
 
 def paragraphs(text: str, *, by_line: bool) -> Iterator[list[str]]:
@@ -32,6 +39,13 @@ def paragraphs(text: str, *, by_line: bool) -> Iterator[list[str]]:
             pieces = [piece for run in _runs_of_lines(paragraph) for piece in _bounded(run)]
         if any(pieces):
             yield pieces
+
+
+def cut_long_runs(piece: str) -> list[str]:
+    """The piece in parts, none of which has over MAX_TOKEN characters in a row without a space."""
+    runs = LONG_RUN.finditer(piece) if len(piece) > MAX_TOKEN else ()
+    cuts = [0, *(cut for run in runs for cut in range(run.start() + MAX_TOKEN, run.end(), MAX_TOKEN)), len(piece)]
+    return [piece[start:end] for start, end in pairwise(cuts)]
 
 
 def _runs_of_lines(paragraph: str) -> Iterator[str]:

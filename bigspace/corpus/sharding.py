@@ -1,154 +1,230 @@
 """Planning shards: large files are cut, small ones packed together, and earlier plans are kept."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, Self
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, NamedTuple, Self
 
-from bigspace.config import Config, fingerprint
+import pyarrow as pa
+
+from bigspace.config import fingerprint
 from bigspace.corpus.formats import FORMATS
-from bigspace.corpus.formats.base import Chunk, Continues, Origin
-from bigspace.corpus.sources import Source
-from bigspace.store.location import Location
+from bigspace.corpus.formats.base import Chunk, Continues, Reading
+from bigspace.corpus.job import ParseJob
+from bigspace.corpus.omissions import Ledger
+from bigspace.corpus.sources import ARCHIVES, Source
+from bigspace.corpus.unpacking import Found, Unpacker
 from bigspace.tasks import Runner, pack, task
 
 ASSUMED_COMPRESSION = 4
 COST_OF_A_FILE = 1000  # in bytes of text
 
 
-@dataclass(frozen=True)
-class Part:
-    """A whole file, or a chunk of one. A `copied` chunk was decompressed into the corpus folder."""
+class Part(NamedTuple):
+    """A chunk of a file, or of a `member` of an archive. With no `start` it is the whole file, not yet looked at."""
 
     source: Source
     size: int
+    format: str
+    member: str = ""
+    name: str = ""
     start: int | None = None
     line: int = 1
     continues: Continues = "nothing"
-    copied: bool = False
+    opened: int = 1
+    header: Any = None
+    copy: tuple[str, int, int] | None = None  # a file in the corpus's `chunks`, and a range of its bytes
 
-    def copy_in(self, corpus: Location, settings_name: str) -> Location:
-        return corpus / "chunks" / fingerprint(settings_name, asdict(self))
+    @classmethod
+    def of(cls, source: Source, found: Found, start: int) -> Self:
+        reading, form, chunk = found
+        return cls(source, len(chunk.data), form, reading.member, reading.name, start, *chunk[1:])
 
-    def read(self, corpus: Location, settings_name: str, config: Config) -> Chunk:
-        if self.copied:
-            data = self.copy_in(corpus, settings_name).read()
+    def reading(self, job: ParseJob, ledger: Ledger) -> Reading:
+        return Reading(self.source.url, self.member, self.name or self.source.name, job.config, ledger, job.columns)
+
+    def chunk(self, job: ParseJob) -> Chunk:
+        if self.copy:
+            data = (job.location / "chunks" / self.copy[0]).read(*self.copy[1:]) if self.size else b""
+            if job.model and data:
+                data = pa.decompress(data, self.size, "zstd", asbytes=True)
         else:
-            with self.source.open(config.corpus) as stream:
-                if self.start:
-                    stream.seek(self.start)
-                data = stream.read() if self.start is None else stream.read(self.size)
-        return Chunk(data, self.line, self.continues)
+            with self.source.open() as file:
+                file.seek(self.start or 0)
+                data = file.read(self.size)
+        return Chunk(data, self.line, self.continues, self.opened, self.header)
 
 
 @dataclass(frozen=True)
 class Group:
-    """Files and the shards that hold them and nothing else: one file in several, or several in one."""
+    """Files and the shards that hold them and nothing else: one file in several, or several in one.
 
+    `ledger` has what was passed over as they were cut. A `donor` is a finished shard that holds them among others.
+    """
+
+    sources: Sequence[Source]
     shards: dict[str, list[Part]]
+    ledger: Ledger
+    include: Sequence[Any] = ()  # how the members of archives were chosen
+    donor: str | None = None
 
     @classmethod
-    def of(cls, shards: Iterable[list[Part]], settings_name: str) -> Self:
-        return cls({fingerprint(settings_name, [asdict(part) for part in parts]): parts for parts in shards})
+    def of(
+        cls, files: Sequence["Split"], shards: Iterable[list[Part]], job: ParseJob, donor: str | None = None
+    ) -> Self:
+        settings, sources = job.settings_name, [file.source for file in files]
+        named = {fingerprint(settings, [part[:-1] for part in parts]): parts for parts in shards if parts}
+        ledger = {url: omitted for file in files for url, omitted in file.ledger.items()}
+        return cls(sources, named, ledger, _member_choice(sources, job), donor)
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
-        def part(fields: dict[str, Any]) -> Part:
-            return Part(**fields | {"source": Source(**fields["source"])})
+        sources = [Source(*fields) for fields in values["sources"]]
+        shards = {name: [Part(sources[n], *rest) for n, *rest in parts] for name, parts in values["shards"].items()}
+        return cls(**values | {"sources": sources, "shards": shards})
 
-        return cls({name: list(map(part, parts)) for name, parts in values["shards"].items()})
+    def to_dict(self) -> dict[str, Any]:
+        number = {source: n for n, source in enumerate(self.sources)}
+        shards = {name: [(number[part.source], *part[1:]) for part in parts] for name, parts in self.shards.items()}
+        return vars(self) | {"shards": shards}
+
+
+class Split(NamedTuple):
+    source: Source
+    parts: list[Part]
+    ledger: Ledger
 
     @property
-    def sources(self) -> set[Source]:
-        return {part.source for parts in self.shards.values() for part in parts}
+    def cost(self) -> int:
+        return sum(map(_cost, self.parts))
+
+
+def _cost(part: Part) -> int:
+    return part.size + COST_OF_A_FILE
+
+
+def _member_choice(sources: Sequence[Source], job: ParseJob) -> list[Any]:
+    has_archive = any(source.format in ARCHIVES for source in sources)
+    return [job.config.corpus.include, job.config.corpus.format] if has_archive else []
 
 
 def plan_shards(
-    sources: Sequence[Source],
-    corpus: Location,
-    settings_name: str,
-    config: Config,
-    parsed: set[str],
-    runner: Callable[[], Runner],
+    job: ParseJob, sources: Sequence[Source], parsed: set[str], runner: Callable[[], Runner]
 ) -> list[Group]:
     """Groups that cover `sources` once each. `parsed` names the shards that are finished."""
-    record = corpus / "plans" / f"{settings_name}.json"
-    copies = set((corpus / "chunks").names())
+    record = job.location / "plans" / f"{job.settings_name}.json"
+    copies = set((job.location / "chunks").names())
 
     def can_go_on(group: Group) -> bool:
         waiting = [part for name, parts in group.shards.items() if name not in parsed for part in parts]
-        needed = {part.copy_in(corpus, settings_name).name for part in waiting if part.copied}
-        return needed <= copies and bool(needed or parsed.intersection(group.shards))
+        needed = {part.copy[0] for part in waiting if part.copy}
+        return not waiting or (not group.donor and needed <= copies and bool(needed or parsed & set(group.shards)))
 
     earlier = list(filter(can_go_on, map(Group.from_dict, record.read_json() or [])))
+    usable = [group for group in reversed(earlier) if group.include == _member_choice(group.sources, job)]
     uncovered = set(sources)
-    kept = []
-    for group in reversed(earlier):
-        if group.sources <= uncovered:
-            uncovered -= group.sources
+    kept, new = [], []
+    for group in usable:
+        if uncovered.issuperset(group.sources):
+            uncovered -= set(group.sources)
             kept.append(group)
+    for group in usable:
+        if len(group.shards) == 1 and parsed.issuperset(group.shards) and not uncovered.isdisjoint(group.sources):
+            new.append(_remainder(group, uncovered, job))
+            uncovered -= set(group.sources)
     if uncovered:
-        new = _plan_anew([s for s in sources if s in uncovered], corpus, settings_name, config, runner())
-        record.write_json([asdict(group) for group in earlier + new])
-        kept += new
-    return sorted(kept, key=lambda group: min(source.url for source in group.sources))
+        new += _plan_anew([source for source in sources if source in uncovered], job, runner())
+    if new:
+        record.write_json([group.to_dict() for group in earlier + new])
+    return sorted(kept + new, key=lambda group: min(source.url for source in group.sources))
 
 
-def _plan_anew(
-    sources: Sequence[Source], corpus: Location, settings_name: str, config: Config, runner: Runner
-) -> list[Group]:
-    size = config.parse.shard_size or _shard_size(sum(map(_expected_size, sources)), config, runner)
+def _remainder(group: Group, wanted: set[Source], job: ParseJob) -> Group:
+    """What is still wanted of a packed shard in which other files have changed or gone."""
+    ((donor, parts),) = group.shards.items()
+    staying = [source for source in group.sources if source in wanted]
+    files = [Split(s, [], {s.url: group.ledger[s.url]} if s.url in group.ledger else {}) for s in staying]
+    return Group.of(files, [[part for part in parts if part.source in wanted]], job, donor)
 
-    def is_whole(source: Source) -> bool:
-        return source.size <= size and _reads_in_place(source, config)
 
-    batches = pack((s for s in sources if not is_whole(s)), lambda s: _expected_size(s) + COST_OF_A_FILE, size)
+def _plan_anew(sources: Sequence[Source], job: ParseJob, runner: Runner) -> list[Group]:
+    size = job.config.parse.shard_size or _shard_size(sum(map(expected_size, sources)), job, runner)
+    whole = {source for source in sources if source.size <= size and source.reads_in_place(job.config.corpus)}
+    batches = pack((s for s in sources if s not in whole), lambda s: expected_size(s) + COST_OF_A_FILE, size)
     results = runner.run(
         "split",
-        [task(_split_files, batch, size, corpus, settings_name, config) for batch in batches],
+        [task(_split_files, batch, size, job) for batch in batches],
         unit="bytes",
         sizes=[sum(source.size for source in batch) for batch in batches],
     )
-    files = [[Part(source, source.size)] for source in sources if is_whole(source)]
-    files += [parts for result in results for parts in result]
-    packs = pack((parts[0] for parts in files if len(parts) == 1), lambda p: p.size + COST_OF_A_FILE, size)
-    cut = [Group.of(([part] for part in parts), settings_name) for parts in files if len(parts) > 1]
-    return cut + [Group.of([parts], settings_name) for parts in packs]
+    files = [Split(source, [Part(source, source.size, source.format)], {}) for source in sources if source in whole]
+    groups, small = [], []
+    for file in chain(files, *results):
+        if len(shards := _shards_of(file.parts, size)) > 1:
+            groups.append(Group.of([file], shards, job))
+        else:
+            small.append(file)
+    for packed in pack(small, lambda file: file.cost, size):
+        groups.append(Group.of(packed, [[part for file in packed for part in file.parts]], job))
+    return groups
 
 
-def _reads_in_place(source: Source, config: Config) -> bool:
-    return not source.needs_decoding(config.corpus) and not FORMATS[source.format].binary
+def _shards_of(parts: Sequence[Part], size: int) -> list[list[Part]]:
+    """The parts of one file in shards. Those of a document that spans several stand alone."""
+    if len(parts) == 1:
+        return [list(parts)]
+    runs_on = [part.continues != "nothing" for part in parts] + [False]
+    costs = [2 * size if runs_on[n] or runs_on[n + 1] else _cost(part) for n, part in enumerate(parts)]
+    return [[parts[n] for n in numbers] for numbers in pack(range(len(parts)), costs.__getitem__, size)]
 
 
-def _expected_size(source: Source) -> int:
-    packed = source.compression or FORMATS[source.format].binary
+def expected_size(source: Source) -> int:
+    packed = (
+        source.compression or source.format == "zip" or (source.format in FORMATS and FORMATS[source.format].rewrites)
+    )
     return source.size * (ASSUMED_COMPRESSION if packed else 1)
 
 
-def _shard_size(total: int, config: Config, runner: Runner) -> int:
+def _shard_size(total: int, job: ParseJob, runner: Runner) -> int:
     """Several shards for each worker, each little enough to fit in memory and to lose in a crash."""
-    if config.parse.level == "whitespace":
-        smallest, usual = 2**20, 2**25
-    else:
+    if job.model:
         smallest, usual = 2**16, max(2**22, total // (200 * runner.slots))
-    return min(max(smallest, total // (6 * runner.slots)), usual, runner.task_memory // 48)
+    else:
+        smallest, usual = 2**20, 2**25
+    return min(max(smallest, total // (6 * runner.slots)), usual, 2**28, runner.task_memory // 48)
 
 
-def _split_files(
-    sources: Sequence[Source], size: int, corpus: Location, settings_name: str, config: Config
-) -> list[list[Part]]:
-    return [_split_file(source, size, corpus, settings_name, config) for source in sources]
+class Copies:
+    """Keeps chunks that cannot be read in place later, small ones many to a file."""
+
+    def __init__(self, job: ParseJob, name: str, size: int) -> None:
+        self.job, self.name, self.size = job, name, size
+        self.held: list[Any] = []
+        self.files = self.filled = 0
+
+    def add(self, data: bytes) -> tuple[str, int, int]:
+        # Beside spaCy compression costs nothing, and it keeps a large corpus from filling the disk.
+        self.held.append(pa.compress(data, "zstd") if self.job.model else data)
+        start, self.filled = self.filled, self.filled + len(self.held[-1])
+        place = (f"{self.name}-{self.files}", start, self.filled)
+        if 2 * self.filled >= self.size:
+            self.flush()
+        return place
+
+    def flush(self) -> None:
+        if self.held:
+            (self.job.location / "chunks" / f"{self.name}-{self.files}").write(*self.held)
+            self.held, self.files, self.filled = [], self.files + 1, 0
 
 
-def _split_file(source: Source, size: int, corpus: Location, settings_name: str, config: Config) -> list[Part]:
-    """One pass over the file. Chunks that cannot be read in place later are copied out."""
-    copied = not _reads_in_place(source, config)
-    parts: list[Part] = []
-    start = 0
-    with source.open(config.corpus) as stream:
-        for chunk in FORMATS[source.format].split(stream, size, Origin(source.url, source.name), config):
-            part = Part(source, len(chunk.data), start, chunk.line, chunk.continues, copied)
-            if copied:
-                part.copy_in(corpus, settings_name).write(chunk.data)
-            parts.append(part)
-            start += part.size
-    return parts or [Part(source, 0)]
+def _split_files(sources: Sequence[Source], size: int, job: ParseJob) -> list[Split]:
+    copies = Copies(job, fingerprint(job.settings_name, sources, _member_choice(sources, job), size), size)
+    files = [Split(source, [], {}) for source in sources]
+    for source, parts, ledger in files:
+        in_place, start = source.reads_in_place(job.config.corpus), 0
+        for found in Unpacker(source, size, Reading(source.url, "", source.name, job.config, ledger)):
+            part = Part.of(source, found, start if parts and parts[-1].member == found[0].member else 0)
+            parts.append(part if in_place else part._replace(copy=copies.add(found[2].data)))
+            start = (part.start or 0) + part.size
+    copies.flush()
+    return files

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,8 @@ COLUMNS_AT_LEVEL = {
     "entities": (*_LEMMAS, "head", "relation", "entity"),
     "triples": ("target", "context", "count"),
 }
+# The column that makes each level what it is. Its other columns are kept where the input or the model has them.
+DEFINING_COLUMN = {"tokens": "form", "lemmas": "lemma", "dependencies": "head", "entities": "entity"}
 
 
 @dataclass
@@ -34,21 +36,48 @@ class Annotated:
     paragraph_starts: np.ndarray
     sentence_starts: np.ndarray
 
+    @classmethod
+    def empty(cls, columns: Sequence[str]) -> Self:
+        types = {"space": pa.bool_(), "head": pa.int32(), "count": pa.float64()}
+        text, none = pa.dictionary(pa.int32(), pa.string()), np.empty(0, np.int64)
+        return cls({name: pa.array([], types.get(name, text)) for name in columns}, none, none, none)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+
+def concatenate(parts: Sequence[Annotated]) -> Annotated:
+    if len(parts) == 1:
+        return parts[0]
+    before = np.cumsum([0, *map(len, parts)])
+    columns = {name: pa.concat_arrays([part.columns[name] for part in parts]) for name in parts[0].columns}
+    starts = (
+        np.concatenate([getattr(part, name) + offset for part, offset in zip(parts, before, strict=False)])
+        for name in ("document_starts", "paragraph_starts", "sentence_starts")
+    )
+    return Annotated(columns, *starts)
+
 
 def token_table(annotated: Annotated, keys: np.ndarray, first_number: int) -> pa.Table:
     """Adds each token's document key, and the numbers of its paragraph and sentence in that document.
 
     The first document's numbers begin at `first_number`, the others' at 0.
     """
-    size = len(next(iter(annotated.columns.values())))
-    document_starts = annotated.document_starts
+    size, document_starts = len(annotated), annotated.document_starts
     positions = {"document": np.repeat(keys, np.diff(document_starts, append=size))}
-    for name, starts in (("paragraph", annotated.paragraph_starts), ("sentence", annotated.sentence_starts)):
+
+    def numbered(starts: np.ndarray) -> np.ndarray:
         document = np.searchsorted(document_starts, starts, side="right") - 1
         numbers = np.arange(len(starts)) - np.searchsorted(starts, document_starts)[document]
         numbers[document == 0] += first_number
-        positions[name] = np.repeat(numbers, np.diff(starts, append=size))
-    return pa.table(positions | annotated.columns)
+        return np.repeat(numbers, np.diff(starts, append=size))
+
+    positions["paragraph"] = numbered(annotated.paragraph_starts)
+    same = annotated.sentence_starts is annotated.paragraph_starts
+    positions["sentence"] = positions["paragraph"] if same else numbered(annotated.sentence_starts)
+    table = pa.table(positions | annotated.columns)
+    # Parquet is much quicker with columns that are declared to have no gaps.
+    return pa.table(table.columns, schema=pa.schema(column.with_nullable(False) for column in table.schema))
 
 
 def document_table(rows: Sequence[tuple[int, str, str, Mapping[str, Any]]]) -> pa.Table:
@@ -56,13 +85,13 @@ def document_table(rows: Sequence[tuple[int, str, str, Mapping[str, Any]]]) -> p
     keys, ids, sources, fields = zip(*rows, strict=True) if rows else ((), (), (), ())
     columns = {
         "document": pa.array(keys, pa.int64()),
-        "id": pa.array(ids, pa.string()),
-        "source": pa.array(sources, pa.string()),
+        "id": _strings(ids),
+        "source": _strings(sources),
     }
     for name in dict.fromkeys(name for record in fields for name in record):
         values = [record.get(name) for record in fields]
         if any(value is not None for value in values):
-            columns[f"input_{name}" if name in columns else name] = _field_array(values)
+            columns[valid_text(f"input_{name}" if name in columns else name)] = _field_array(values)
     return pa.table(columns)
 
 
@@ -74,8 +103,19 @@ def _field_array(values: list[Any]) -> pa.Array:
             return array
     except (pa.ArrowException, OverflowError, UnicodeError):
         pass
-    as_text = [v if isinstance(v, str | None) else json.dumps(v, default=str) for v in values]
-    return pa.array(as_text, pa.string())
+    return _strings([v if isinstance(v, str | None) else json.dumps(v, default=str) for v in values])
+
+
+def _strings(values: Sequence[str | None]) -> pa.Array:
+    try:
+        return pa.array(values, pa.string())
+    except UnicodeError:
+        return pa.array([value and valid_text(value) for value in values], pa.string())
+
+
+def valid_text(text: str) -> str:
+    """With an escape for each lone surrogate, as JSON and the names of files may have them."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def to_parquet(table: pa.Table) -> pa.Buffer:
@@ -87,6 +127,7 @@ def to_parquet(table: pa.Table) -> pa.Buffer:
         compression="zstd",
         compression_level=1,
         row_group_size=2**23,
+        write_batch_size=2**14,
         use_dictionary=[name for name in table.column_names if name not in counters],
         column_encoding=dict.fromkeys(counters, "DELTA_BINARY_PACKED"),
         dictionary_pagesize_limit=2**28,

@@ -1,6 +1,19 @@
 """The input formats. A new one is a module with a `Format`, and an entry here."""
 
-from bigspace.corpus.formats import jsonl, parquet, text, triples
+import re
+
+from bigspace.corpus.formats import (
+    conllu,
+    delimited,
+    jsonl,
+    parquet,
+    tagged,
+    text,
+    triples,
+    vertical,
+    web,
+    wikipedia,
+)
 from bigspace.corpus.formats.base import Format
 
 FORMATS: dict[str, Format] = {
@@ -8,12 +21,21 @@ FORMATS: dict[str, Format] = {
     "lines": text.LINES,
     "jsonl": jsonl.JSONL,
     "parquet": parquet.PARQUET,
+    "csv": delimited.CSV,
+    "tsv": delimited.TSV,
+    "html": web.HTML,
+    "wet": web.WET,
+    "warc": web.WARC,
+    "wikipedia": wikipedia.WIKIPEDIA,
+    "conllu": conllu.CONLLU,
+    "vertical": vertical.VERTICAL,
+    "tagged": tagged.TAGGED,
     "triples": triples.TRIPLES,
 }
+_NAMES = re.compile("|".join(rf"\.(?P<{name}>{form.names})$" for name, form in FORMATS.items()))
 
 
 def format_of(file_name: str) -> str | None:
     """The format that a lower-case file name, less its compression, stands for. No extension means text."""
-    if "." not in file_name:
-        return "text"
-    return next((name for name, form in FORMATS.items() if file_name.endswith(form.extensions)), None)
+    found = _NAMES.search(file_name)
+    return found.lastgroup if found else None if "." in file_name else "text"

@@ -6,41 +6,65 @@ from typing import BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bigspace.config import Config, CorpusConfig
-from bigspace.corpus.formats.base import Chunk, Document, Format, Origin, document_from_record
-from bigspace.errors import BigspaceError
+from bigspace.corpus.formats.base import (
+    Broken,
+    Chunk,
+    Document,
+    Format,
+    Reading,
+    documents_from_records,
+    find_field,
+    no_text_field,
+)
+from bigspace.corpus.formats.streams import check_expansion, seekable, translated_errors
+
+ROWS_AT_A_TIME = 64
 
 
-def _split(stream: BinaryIO, size: int, origin: Origin, _: Config) -> Iterator[Chunk]:
+def _split(stream: BinaryIO, size: int, reading: Reading) -> Iterator[Chunk]:
     """By rows, since one row group may be the whole file."""
-    file = pq.ParquetFile(stream if stream.seekable() else pa.BufferReader(stream.read()), buffer_size=2**20)
     held: list[pa.RecordBatch] = []
-    held_bytes, row = 0, 1
-    for batch in file.iter_batches(batch_size=64, use_threads=False):
-        held.append(batch)
-        held_bytes += batch.nbytes
-        if held_bytes >= size:
+    held_bytes = total = 0
+    row = 1
+    with seekable(stream) as source, translated_errors(reading.url, lambda: row):
+        if not (stored := source.seek(0, 2)):
+            return
+        file = pq.ParquetFile(source, buffer_size=2**20, page_checksum_verification=True)
+        if find_field(names := file.schema_arrow.names, reading.settings.text_field) is None:
+            raise Broken(no_text_field(names, reading.settings))
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        check_expansion(sum(group.total_byte_size for group in groups), stored, reading)
+        for batch in file.iter_batches(batch_size=ROWS_AT_A_TIME, use_threads=False):
+            held.append(batch := _plain(batch))
+            held_bytes += batch.nbytes
+            check_expansion(total + held_bytes, stored, reading)
+            if held_bytes >= size:
+                yield _chunk(held, row)
+                row, total = row + sum(map(len, held)), total + held_bytes
+                held, held_bytes = [], 0
+        if held:
             yield _chunk(held, row)
-            row += sum(map(len, held))
-            held, held_bytes = [], 0
-    if held:
-        yield _chunk(held, row)
+
+
+def _plain(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Without dictionaries, so that its size says how much text it holds."""
+    columns = [column.dictionary_decode() if pa.types.is_dictionary(column.type) else column for column in batch]
+    return pa.record_batch(columns, names=batch.schema.names)
 
 
 def _chunk(batches: list[pa.RecordBatch], row: int) -> Chunk:
-    sink = pa.BufferOutputStream()
-    # Plain values, so that the chunk's size says how much text it holds.
-    pq.write_table(pa.Table.from_batches(batches), sink, compression="none", use_dictionary=False)
+    table, sink = pa.Table.from_batches(batches).combine_chunks(), pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
     return Chunk(sink.getvalue().to_pybytes(), row)
 
 
-def _read(chunk: Chunk, origin: Origin, settings: CorpusConfig) -> Iterator[Document]:
+def _read(chunk: Chunk, reading: Reading) -> Iterator[Document]:
     try:
-        rows = pq.ParquetFile(pa.BufferReader(chunk.data)).read(use_threads=False).to_pylist()
-    except (pa.ArrowException, OSError) as error:
-        raise BigspaceError(f"Cannot read {origin.url} as Parquet: {error}") from None
-    for number, record in enumerate(rows, chunk.line):
-        yield document_from_record(record, number, origin, settings)
+        rows = pa.ipc.open_stream(chunk.data).read_all().to_pylist()
+    except (ValueError, OverflowError, pa.ArrowException) as error:
+        raise Broken(f"the rows from here on hold a value that cannot be read ({error}).", chunk.line) from None
+    return documents_from_records(enumerate(rows, chunk.line), reading)
 
 
-PARQUET = Format((".parquet", ".pq"), _split, _read, binary=True)
+PARQUET = Format("parquet|pq", _split, _read, binary=True, rewrites=True)

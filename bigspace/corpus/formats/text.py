@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from bigspace.config import Config, CorpusConfig
 from bigspace.corpus.formats.base import (
     Chunk,
     Continues,
+    Cut,
     Document,
     Format,
-    Origin,
-    cut_at_line_end,
-    decode,
+    Reading,
+    clean,
     numbered_lines,
+    split_document_at_lines,
     split_lines,
     split_stream,
 )
@@ -25,12 +25,7 @@ SENTENCE_AT_LINE_END = re.compile(rb"[.!?][\"')\]]?[ \t]*(?:\r?\n|\r(?=[^\n]))")
 MARGIN = 8 * LONG_PARAGRAPH
 
 
-def _cut_between_lines(buffer: bytearray, start: int) -> tuple[int, Continues] | None:
-    cut = cut_at_line_end(buffer, start)
-    return (cut[0], "document") if cut else None
-
-
-def _cut_between_pieces(buffer: bytearray, start: int) -> tuple[int, Continues] | None:
+def _cut_between_pieces(buffer: bytearray, start: int, _: Continues) -> Cut:
     """Cuts only where the text would be cut for spaCy anyway, so that shards change no annotation."""
     inside = SENTENCE_AT_LINE_END.search(buffer, start + MARGIN)
     if blank := BLANK_LINE.search(buffer, start, inside.end() + MARGIN if inside else len(buffer)):
@@ -38,19 +33,26 @@ def _cut_between_pieces(buffer: bytearray, start: int) -> tuple[int, Continues] 
     return (inside.end(), "paragraph") if inside and inside.end() + MARGIN <= len(buffer) else None
 
 
-def _split_text(stream: BinaryIO, size: int, origin: Origin, config: Config) -> Iterator[Chunk]:
-    by_line = config.parse.level == "whitespace" or config.corpus.paragraphs == "line"
-    return split_stream(stream, size, origin, _cut_between_lines if by_line else _cut_between_pieces)
+def split_nothing(stream: BinaryIO, size: int, _: Reading) -> Iterator[Chunk]:
+    return split_stream(stream, size, lambda *_: None)
 
 
-def _read_text(chunk: Chunk, origin: Origin, settings: CorpusConfig) -> Iterator[Document]:
-    yield Document(decode(chunk, origin, settings), origin.name, 1)
+def _split_text(stream: BinaryIO, size: int, reading: Reading) -> Iterator[Chunk]:
+    if reading.settings.has_filters:  # they judge whole documents
+        return split_nothing(stream, size, reading)
+    if reading.config.parse.level == "whitespace" or reading.settings.paragraphs == "line":
+        return split_document_at_lines(stream, size, reading)
+    return split_stream(stream, size, _cut_between_pieces)
 
 
-def _read_lines(chunk: Chunk, origin: Origin, settings: CorpusConfig) -> Iterator[Document]:
-    for number, line in numbered_lines(chunk, origin, settings):
-        yield Document(line, f"{origin.name}:{number}", number)
+def _read_text(chunk: Chunk, reading: Reading) -> Iterator[Document]:
+    yield Document(clean(chunk, reading), reading.name, 1)
 
 
-TEXT = Format((".txt", ".text", ".md"), _split_text, _read_text)
-LINES = Format((".lines",), split_lines, _read_lines)
+def _read_lines(chunk: Chunk, reading: Reading) -> Iterator[Document]:
+    for number, line in numbered_lines(clean(chunk, reading), chunk.line):
+        yield Document(line, f"{reading.name}:{number}", number)
+
+
+TEXT = Format("txt|text|md", _split_text, _read_text)
+LINES = Format("lines", split_lines, _read_lines)

@@ -1,16 +1,14 @@
 """Counts made elsewhere: lines of `target context count`, parted by tabs, commas, semicolons or spaces."""
 
-from collections.abc import Iterator
-
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bigspace.config import CorpusConfig
-from bigspace.corpus.formats.base import Chunk, Document, Format, Origin, decode, split_lines
+from bigspace.corpus.formats.base import Chunk, Document, Format, Reading, clean, split_lines
 from bigspace.corpus.pieces import normalize
-from bigspace.errors import BigspaceError
+from bigspace.corpus.spans import respell
+from bigspace.corpus.tokens import Annotated
 
-COLUMNS = ("target", "context", "count")
 NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 HEADER_LINES = 5
 
@@ -24,8 +22,9 @@ def _layout(separator: str) -> str:
     return rf'^ *(?P<target>{field}){gap}(?P<context>{field}){gap}"?(?P<count>{NUMBER})"?[\s{separator}]*$'
 
 
-def read_triples(chunk: Chunk, origin: Origin, settings: CorpusConfig) -> pa.Table:
-    lines = pc.split_pattern(pa.array([normalize(decode(chunk, origin, settings))]), "\n").values
+def _read(chunk: Chunk, reading: Reading) -> tuple[list[Document], Annotated]:
+    """Each chunk is a document, so that `corpus.where` can choose by `source`."""
+    lines = pc.split_pattern(pa.array([normalize(clean(chunk, reading).decode())]), "\n").values
     filled = pc.indices_nonzero(pc.match_substring_regex(lines, r"[^\s,;]"))
     lines = lines.take(filled)
 
@@ -41,26 +40,22 @@ def read_triples(chunk: Chunk, origin: Origin, settings: CorpusConfig) -> pa.Tab
         header += 1
     if header == len(lines):
         header = 0
-    if (broken := pc.index(fields[header:].is_null(), True).as_py()) >= 0:
-        line = chunk.line + filled[header + broken].as_py()
-        raise BigspaceError(
-            f"{origin.url}, line {line}: expected a target, a context and a count of 0 or more with a decimal "
-            f"point, but found {lines[header + broken].as_py()[:80]!r}."
+    counts = pc.struct_field(fields, "count").cast(pa.float64())
+    is_sound = pc.is_finite(counts).fill_null(False).to_numpy(zero_copy_only=False, writable=True)
+    for broken in np.flatnonzero(~is_sound[header:]) + header:
+        reading.reject(
+            chunk.line + filled[broken].as_py(),
+            "expected a target, a context and a count of 0 or more with a decimal point, "
+            f"but found {lines[broken].as_py()[:80]!r}.",
         )
-    targets, contexts, counts = fields[header:].flatten()
-    return pa.table([_unquoted(targets), _unquoted(contexts), counts.cast(pa.float64())], names=COLUMNS)
-
-
-def _no_text(chunk: Chunk, origin: Origin, _: CorpusConfig) -> Iterator[Document]:
-    """Each chunk is a document, so that `corpus.where` can choose by `source`."""
-    yield Document("", origin.name, chunk.line)
+    targets, contexts, _ = fields.filter(is_sound).flatten()
+    columns = {"target": _unquoted(targets), "context": _unquoted(contexts), "count": counts.filter(is_sound)}
+    starts = np.zeros(1, np.int64)
+    return [Document(b"", reading.name, chunk.line)], Annotated(columns, starts, starts, starts)
 
 
 def _unquoted(words: pa.Array) -> pa.Array:
-    encoded = words.dictionary_encode()
-    inner = pc.replace_substring(pc.utf8_slice_codeunits(encoded.dictionary, 1, -1), '""', '"')
-    names = pc.if_else(pc.match_substring_regex(encoded.dictionary, '^".+"$'), inner, encoded.dictionary)
-    return names.take(encoded.indices)
+    return respell(words.dictionary_encode(), lambda word: word[1:-1].replace('""', '"'), '^".+"$')
 
 
-TRIPLES = Format((".triples",), split_lines, _no_text)
+TRIPLES = Format("triples", split_lines, read_tokens=_read)
