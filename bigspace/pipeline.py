@@ -232,6 +232,7 @@ class _Build:
         self.needs.files, self.needs.model = {(corpus.location / MANIFEST).url: None}, None
         if not corpus.token_count:
             raise BigspaceError("The corpus is empty. Check the files, corpus.format and corpus.text_field.")
+        record |= corpus.report
         return corpus, record | {
             "fingerprint": fingerprint([shard.name for shard in corpus.shards]),
             "groups": [],

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bigspace.errors import BigspaceError
+from bigspace.errors import BigspaceError, DamagedError
 from bigspace.store.location import Location
 
 MANIFEST = "bigspace-corpus.json"
@@ -105,8 +105,8 @@ def read_shard_table(corpus: Location, table: str, name: str, columns: Sequence[
                 parquet = pq.ParquetFile(source, page_checksum_verification=True)
                 return parquet.read(columns and list(columns), use_threads=False)
         except (pa.ArrowException, OSError) as error:
-            raise BigspaceError(f"{file} is damaged ({error}). Delete it and build again to restore it.") from None
-    raise BigspaceError(
+            raise DamagedError(f"{file} is damaged ({error}). Run `bigspace verify` and build again.") from None
+    raise DamagedError(
         f"The parsed corpus {corpus} lacks {table}/{name}.parquet. Build again from the original files to restore it."
     )
 

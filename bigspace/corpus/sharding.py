@@ -40,6 +40,10 @@ class Part(NamedTuple):
         reading, form, chunk = found
         return cls(source, len(chunk.data), form, reading.member, reading.name, start, *chunk[1:])
 
+    @property
+    def subject(self) -> str:
+        return f"{self.source.url}/{self.member}".rstrip("/") + f" from line {self.line}" * (self.line > 1)
+
     def reading(self, job: ParseJob, ledger: Ledger) -> Reading:
         return Reading(self.source.url, self.member, self.name or self.source.name, job.config, ledger, job.columns)
 
@@ -156,6 +160,7 @@ def _plan_anew(sources: Sequence[Source], job: ParseJob, runner: Runner) -> list
         [task(_split_files, batch, size, job) for batch in batches],
         unit="bytes",
         sizes=[sum(source.size for source in batch) for batch in batches],
+        subjects=[batch[0].url + " and other files" * (len(batch) > 1) for batch in batches],
     )
     files = [Split(source, [Part(source, source.size, source.format)], {}) for source in sources if source in whole]
     groups, small = [], []

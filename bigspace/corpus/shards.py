@@ -19,6 +19,7 @@ from bigspace.corpus.pieces import MAX_TOKEN
 from bigspace.corpus.sharding import Part
 from bigspace.corpus.tokens import Annotated, concatenate, document_table, to_parquet, token_table, valid_text
 from bigspace.corpus.whitespace import split_on_whitespace
+from bigspace.errors import DamagedError
 from bigspace.store.location import Location
 
 TABLES = ("tokens", "documents")
@@ -45,7 +46,11 @@ def make_shard(job: ParseJob, name: str, parts: Sequence[Part], donor: str | Non
 
 
 def _copied(job: ParseJob, parts: Sequence[Part], donor: str) -> tuple[pa.Table, pa.Table, dict[str, Any]]:
-    tokens, documents = (read_shard_table(job.location, table, donor) for table in TABLES)
+    try:
+        tokens, documents = (read_shard_table(job.location, table, donor) for table in TABLES)
+    except DamagedError:
+        marker_of(job, donor).remove()  # the next plan parses these files again
+        raise
     sources = pa.array({valid_text(part.reading(job, {}).url) for part in parts}, pa.string())
     documents = documents.filter(pc.is_in(documents["source"], sources))
     tokens = tokens.filter(pc.is_in(tokens["document"], documents["document"].combine_chunks()))

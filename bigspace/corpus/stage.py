@@ -33,6 +33,7 @@ def parse(job: ParseJob, sources: Sequence[Source], runner: Callable[[], Runner]
             [task(make_shard, job, *shard) for shard in waiting],
             unit="bytes",
             sizes=[1 if donor else sum(part.size for part in parts) for _, parts, donor in waiting],
+            subjects=[parts[0].subject + " and other files" * (len(parts) > 1) for _, parts, _ in waiting],
         )
     corpus = publish(job, groups)
     (location / "chunks").remove()

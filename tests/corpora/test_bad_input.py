@@ -150,7 +150,9 @@ EMOJI = "".join(random.Random(0).choices([chr(point) for point in range(0x1F600,
 
 
 @pytest.mark.parametrize(
-    ("junk", "cuts"), [(f"https://example.org/{EMOJI}", 12), ("a" * 300_000, 270), ("b" * 5000, 4)], ids=len
+    ("junk", "cuts"),
+    [(f"https://example.org/{EMOJI}", 12), ("a" * 300_000, 270), ("b" * 5000, 4)],
+    ids=lambda value: str(value)[:5],
 )
 def test_long_runs_are_cut_and_counted_with_nothing_lost(junk, cuts):
     parsed = read({"a.txt": f"before {junk} after"}, {"parse.model": "blank:en"})
