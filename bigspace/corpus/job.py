@@ -58,6 +58,8 @@ def prepare(config: Config, location: Location, reporter: Reporter) -> tuple[Par
             f"Passing over {len(passed_over)} file(s) of no known format, such as {passed_over[0]}. "
             "Set corpus.format to read every file."
         )
+    if all(source.is_empty for source in sources):
+        raise BigspaceError(f"The corpus is empty: its {len(sources)} file(s), such as {sources[0].url}, have 0 bytes.")
     ledger: Ledger = {}
     samples = list(_sample(sources, config, ledger))
     formats = [FORMATS[name] for name in {s.format for s in sources} - {*ARCHIVES} | {name for _, name, _ in samples}]
@@ -84,7 +86,7 @@ def prepare(config: Config, location: Location, reporter: Reporter) -> tuple[Par
 def _sample(sources: Sequence[Source], config: Config, ledger: Ledger) -> Iterator[Found]:
     """The beginnings of a few files of each format."""
     for form in dict.fromkeys(source.format for source in sources):
-        files = [source for source in sources if source.format == form and source.size]
+        files = [source for source in sources if source.format == form and not source.is_empty]
         places = {place * (len(files) - 1) // (SAMPLED_FILES - 1) for place in range(SAMPLED_FILES)}
         for source in (files[place] for place in sorted(places) if files):
             chunks = Unpacker(source, SAMPLE_BYTES, Reading(source.url, "", source.name, config, ledger))

@@ -32,6 +32,7 @@ class Part(NamedTuple):
     line: int = 1
     continues: Continues = "nothing"
     opened: int = 1
+    runs_on: bool = False
     header: Any = None
     copy: tuple[str, int, int] | None = None  # a file in the corpus's `chunks`, and a range of its bytes
 
@@ -56,7 +57,7 @@ class Part(NamedTuple):
             with self.source.open() as file:
                 file.seek(self.start or 0)
                 data = file.read(self.size)
-        return Chunk(data, self.line, self.continues, self.opened, self.header)
+        return Chunk(data, self.line, self.continues, self.opened, self.runs_on, self.header)
 
 
 @dataclass(frozen=True)
@@ -176,11 +177,7 @@ def _plan_anew(sources: Sequence[Source], job: ParseJob, runner: Runner) -> list
 
 def _shards_of(parts: Sequence[Part], size: int) -> list[list[Part]]:
     """The parts of one file in shards. Those of a document that spans several stand alone."""
-    if len(parts) == 1:
-        return [list(parts)]
-    runs_on = [part.continues != "nothing" for part in parts] + [False]
-    costs = [2 * size if runs_on[n] or runs_on[n + 1] else _cost(part) for n, part in enumerate(parts)]
-    return [[parts[n] for n in numbers] for numbers in pack(range(len(parts)), costs.__getitem__, size)]
+    return pack(parts, lambda part: size + 1 if part.runs_on or part.continues != "nothing" else _cost(part), size)
 
 
 def expected_size(source: Source) -> int:

@@ -83,12 +83,19 @@ def _parsed(job: ParseJob, parts: Sequence[Part]) -> tuple[pa.Table, pa.Table, d
     rows = []
     for _, run in groupby(read, lambda pair: id(pair[0])):
         readings, documents = zip(*run, strict=True)
-        url = valid_text(readings[0].url)
-        file_key = int.from_bytes(blake2b(url.encode(), digest_size=8).digest()) >> 2
+        url, file_key = valid_text(readings[0].url), _file_key(readings[0])
         rows += [(file_key + document.line, document.id, url, document.fields) for document in documents]
+    if parts[0].runs_on and not rows:  # all of the beginning of a long document was skipped
+        rows = [(_file_key(reading) + parts[0].opened, reading.name, valid_text(reading.url), {})]
+        annotated.document_starts = np.zeros(1, np.int64)
     tokens = token_table(annotated, np.array([row[0] for row in rows], np.int64), first_number(parts[0]))
     figures = {"paragraphs": len(annotated.paragraph_starts), "sentences": len(annotated.sentence_starts)}
     return tokens, document_table(rows if parts[0].continues == "nothing" else []), figures | {"ledger": ledger}
+
+
+def _file_key(reading: Reading) -> int:
+    """A document's key is this plus its line."""
+    return int.from_bytes(blake2b(valid_text(reading.url).encode(), digest_size=8).digest()) >> 2
 
 
 def _raw_documents(job: ParseJob, part: Part, reading: Reading) -> Iterator[Document]:

@@ -33,6 +33,10 @@ class Source(NamedTuple):
     size: int
     version: str  # changes when the file does
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.size and not self.url.startswith(WEB)  # a web server need not tell the size
+
     def reads_in_place(self, settings: CorpusConfig) -> bool:
         """Whether a chunk of the file is a range of its bytes that can be fetched on its own."""
         if self.compression or self.format in ARCHIVES or self.url.startswith(WEB):

@@ -48,7 +48,7 @@ class Unpacker:
 
     def __iter__(self) -> Iterator[Found]:
         source = self.source
-        if not source.size and not source.url.startswith(WEB):
+        if source.is_empty:
             if source.format == "text":
                 yield self.reading, source.format, Chunk(b"")
             return

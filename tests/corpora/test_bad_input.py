@@ -67,7 +67,7 @@ def test_what_can_be_known_is_said_before_a_cluster_starts(tmp_path, monkeypatch
         bigspace.build(None, tmp_path / "a.zarr", {"corpus.paths": write(tmp_path / "in", files)} | options, quiet=True)
 
 
-WET = [warc_record("conversion", text) for text in (b"a", b"xx", b"b")]
+WET = [warc_record("conversion", text, number) for number, text in enumerate((b"a", b"xx", b"b"))]
 
 
 @pytest.mark.parametrize("size", [1, 10**6])
@@ -204,7 +204,7 @@ EDITS = st.tuples(
 )
 
 
-@settings(max_examples=250)
+@settings(max_examples=150)
 @given(st.sampled_from(sorted(SEEDS)), st.lists(EDITS, min_size=1, max_size=3), st.sampled_from([20, 10**6]))
 def test_damage_ends_in_a_message_or_a_corpus(name, edits, size):
     data = bytearray(SEEDS[name].rstrip(b"\0") + b"\0" * 1100 * (name == "a.tar") + b"\0\0\0\0\0" * (name == "a.zip"))

@@ -8,11 +8,13 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import fsspec
 import pytest
+import spacy
 from reading import SKIP, SPLIT, Parsed, as_zip, in_every_format, read, write
 from support import EXACT, cells, topical_text
 
 from bigspace import load_config
 from bigspace.corpus import shards
+from bigspace.corpus.models import locate_model
 from bigspace.corpus.sampling import parse_sample, sample
 from bigspace.corpus.stage import prepare
 from bigspace.progress import Reporter
@@ -125,9 +127,12 @@ def test_a_sample_tells_the_size_of_the_corpus(tmp_path, files):
 
 
 def test_german_is_parsed_with_its_own_model():
-    parsed = read({"a.txt": "Die Hunde jagten eine Katze. Sie schläft."}, {"parse.model": "de_core_news_sm"})
-    assert parsed.column("lemma")[1:5] == ["Hund", "jagen", "ein", "Katze"]
-    assert (parsed.column("relation")[1], parsed.column("head")[1], len(parsed.units())) == ("sb", 1, 2)
+    text = "Der Hund jagte eine Katze. Sie schläft jetzt im Garten."
+    parsed = read({"a.txt": text}, {"parse.model": "de_core_news_sm"})
+    expected = spacy.load(locate_model("de_core_news_sm", print), exclude=["ner"])(text)
+    assert parsed.column("lemma") == [token.lemma_ for token in expected]
+    assert parsed.column("relation") == [token.dep_ for token in expected]
+    assert (parsed.column("lemma")[2], parsed.column("relation")[1], len(parsed.units())) == ("jagen", "sb", 2)
 
 
 @pytest.mark.parametrize("model", ["blank:xx", "blank:fi"])

@@ -38,6 +38,7 @@ class Chunk(NamedTuple):
     line: int = 1  # the number of its first line or row
     continues: Continues = "nothing"
     opened: int = 1  # the first line of the latest chunk that continues nothing
+    runs_on: bool = False  # whether the next chunk continues it
     header: Any = None  # what the format must know of the file's beginning, as JSON values
 
 
@@ -120,7 +121,7 @@ def split_stream(stream: BinaryIO, size: int, find_cut: FindCut) -> Iterator[Chu
 
     def cut_off(end: int, then: Continues) -> Chunk:
         nonlocal line, opened, continues
-        chunk = Chunk(bytes(memoryview(buffer)[:end]), line, continues, opened)
+        chunk = Chunk(bytes(memoryview(buffer)[:end]), line, continues, opened, then != "nothing")
         del buffer[:end]
         line, continues = line + count_lines(chunk.data), then
         opened = line if then == "nothing" else opened
@@ -139,7 +140,7 @@ def split_stream(stream: BinaryIO, size: int, find_cut: FindCut) -> Iterator[Chu
                 )
     except Broken as error:
         failure = error
-        del buffer[0 if len(buffer) > size + MAX_RECORD_BYTES else buffer.rfind(b"\n") + 1 :]
+        del buffer[buffer.rfind(b"\n", 0, size if len(buffer) > size + MAX_RECORD_BYTES else None) + 1 :]
     if buffer:
         yield cut_off(len(buffer), "nothing")
     if failure:

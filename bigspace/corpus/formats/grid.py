@@ -127,6 +127,8 @@ def assemble(
     layout: Layout, columns: dict[str, pa.Array], chunk: Chunk, reading: Reading
 ) -> tuple[list[Document], Annotated]:
     """The documents and tokens, without the sentences that have a fault."""
+    if chunk.continues != "nothing":
+        layout.documents = {}
     fields_at = layout.documents
     if len(layout.rows) and (not fields_at or layout.rows[0] < min(fields_at)):
         fields_at = {-1: {"id": reading.name}} | fields_at

@@ -26,7 +26,7 @@ def _split(stream: BinaryIO, size: int, reading: Reading) -> Iterator[Chunk]:
     held: list[pa.RecordBatch] = []
     held_bytes = total = 0
     row = 1
-    with seekable(stream) as source, translated_errors(reading.url, lambda: row):
+    with seekable(stream) as source, translated_errors(reading.url, lambda: row if row > 1 else None):
         if not (stored := source.seek(0, 2)):
             return
         file = pq.ParquetFile(source, buffer_size=2**20, page_checksum_verification=True)

@@ -91,4 +91,4 @@ def _label(link: str, categories: set[str]) -> str:
     is_category = colon and prefix.strip().lower() in categories
     if is_category or MEDIA.match(target) or (not bar and OTHER_LANGUAGE.match(target)):
         return ""
-    return label or target.removeprefix(":")
+    return label if bar else target.removeprefix(":")
