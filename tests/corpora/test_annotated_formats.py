@@ -177,12 +177,12 @@ def test_real_corpora_have_their_published_sizes(shared_data, tmp_path, name, co
 
 def test_a_parsed_corpus_gives_the_same_counts_after_export(build, tmp_path):
     config = {"context": [{}, {"kind": "dependency"}], "terms.unit": "lemma_pos", "terms.entities": "merge"}
-    space = build({"a.txt": STORY, "b.txt": "Dogs bark."}, config | {"parse.level": "entities"}, until="count")
+    space = build({"a.txt": STORY, "b.txt": "The dogs slept."}, config | {"parse.level": "entities"}, until="count")
     bigspace.export_corpus(space, tmp_path / "a.conllu")
     assert cells(build(tmp_path / "a.conllu", config, until="count")) == cells(space)
     bigspace.export_corpus(corpus_of(space), tmp_path / "a.txt.gz", unit="lemma")
     lines = gzip.decompress((tmp_path / "a.txt.gz").read_bytes()).decode().splitlines()
-    assert (lines[0], lines[-1]) == ("the dog chase the cat .", "dog bark .")
+    assert (lines[0], lines[-1]) == ("the dog chase the cat .", "the dog sleep .")
 
 
 def test_an_export_overwrites_no_input(tmp_path):
