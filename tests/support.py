@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 
 # Every word counts, and every occurrence.
 EXACT = {"parse.level": "whitespace", "terms.min_count": 1, "context.subsample": 0}
+EXACT |= {"context.left": 5, "context.right": 5, "score.measure": "ppmi"}
 
 STORY = (
     "The dog chased the cat. It was a red dog, and there is no cat that isn't afraid of it.\n\n"

@@ -167,7 +167,7 @@ def test_building_inside_an_event_loop_as_a_notebook_does(corpus, tmp_path):
 
 def test_overrides_reach_every_context_or_one():
     config = load_config({"context": [{"left": 1}, {"kind": "dependency"}]}, {"context.seed": 3, "context.1.weight": 2})
-    assert [(c.left, c.seed, c.weight) for c in config.context] == [(1, 3, 1), (5, 3, 2)]
+    assert [(c.left, c.seed, c.weight) for c in config.context] == [(1, 3, 1), (3, 3, 2)]
 
 
 @pytest.fixture(scope="module")

@@ -14,6 +14,7 @@ from bigspace.scoring.measures import MEASURES, Cells
 
 getcontext().prec = 60
 COUNTS = np.random.default_rng(0).poisson(np.outer(np.linspace(0.3, 3, 12), np.linspace(0.3, 3, 9))) + np.eye(12, 9)
+SMOOTHED = COUNTS.sum(0) ** 0.75
 
 
 def written_out(name, o, r, c, n):
@@ -112,8 +113,9 @@ def entropy_weights(counts):
 @pytest.mark.parametrize(
     ("config", "expected"),
     [
-        ({}, np.maximum(naive_pmi(0.75), 0)),
-        ({"smoothing": 1, "shift": 1.5}, np.maximum(naive_pmi() - np.log(1.5), 0)),
+        ({}, np.sqrt(COUNTS / np.sqrt(np.outer(COUNTS.sum(1), SMOOTHED / SMOOTHED.sum() * COUNTS.sum())))),
+        ({"measure": "ppmi"}, np.maximum(naive_pmi(0.75), 0)),
+        ({"measure": "ppmi", "smoothing": 1, "shift": 1.5}, np.maximum(naive_pmi() - np.log(1.5), 0)),
         ({"measure": "pmi"}, on_observed(naive_pmi())),
         ({"measure": "pmi", "signed": False}, np.maximum(naive_pmi(), 0)),
         ({"measure": "pmi", "transform": "root"}, on_observed(np.sign(naive_pmi()) * abs(naive_pmi()) ** 0.5)),

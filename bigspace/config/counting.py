@@ -51,8 +51,8 @@ class ContextConfig(Section):
     subsample: Annotated[float, Field(ge=0, le=1)] | None = None
     seed: NonNegativeInt = 0
     # window
-    left: Annotated[int, Field(ge=0, le=1000)] = 5
-    right: Annotated[int, Field(ge=0, le=1000)] = 5
+    left: Annotated[int, Field(ge=0, le=1000)] = 3
+    right: Annotated[int, Field(ge=0, le=1000)] = 3
     weights: Weights = "linear"
     boundary: Region = "paragraph"
     skipped: Literal["gap", "close"] = "close"
