@@ -110,14 +110,16 @@ def test_layouts_of_a_thesaurus(parsed, text, task):
 
 
 def test_wordnets_own_files(parsed):
-    text = "  1 A notice\n00000001 00 s 02 Big(a) 0 large 1 001 & 00000002 a 0000 | of size\n00000002 00 a 01 red 0 000 |\n"
+    text = "  1 A notice\n00000001 00 s 02 Big(a) 0 large 1 001 & 00000002 a 0000 | of size\n"
+    text += "00000002 00 a 01 red 0 000 |\n"
     (dataset,) = parsed(text)
     assert dataset.items.to_numpy().tolist() == [["big", "large", "a"], ["large", "big", "a"]]
 
 
 def test_the_fast_table_is_split_by_norm_and_half(parsed):
     header = "norm,stimulus,FIRST,n_first,in_test,stimulus.lemma,FIRST.lemma,HAPAX.lemma,RANDOM.lemma\n"
-    rows = "USF,cats,dogs,9,TRUE,cat_N,dog_N,fur_N,tax_N\nUSF,x,y,8,FALSE,a_N,b_N,c_N,d_N\nEAT,x,y,7,TRUE,e_N,f_N,g_N,h_N\n"
+    rows = "USF,cats,dogs,9,TRUE,cat_N,dog_N,fur_N,tax_N\nUSF,x,y,8,FALSE,a_N,b_N,c_N,d_N\n"
+    rows += "EAT,x,y,7,TRUE,e_N,f_N,g_N,h_N\n"
     eat, usf = parsed(header + rows)
     assert (eat.name, usf.name) == ("set.txt:EAT", "set.txt:USF")
     assert usf.items.to_numpy().tolist() == [["cat_N", "dog_N", "fur_N", "tax_N"]]

@@ -20,7 +20,8 @@ USF_HEADER = re.compile(rb"^(CUE, TARGET, NORMED\?, #G, #P,|Some of CUE, Some of
 STIMULUS, RESPONSE, COUNT = "stimulus|cue", "response|target", "count|freq(uency)?|n|p"
 ONE_WORD = re.compile(r"[^\W\d_]{2,}")
 WHOLE = re.compile(r"[0-9]+(\.00?)?")
-OPEN_CLASSES = {"NOUN", "PROPN", "VERB", "ADJ", "ADV"}
+OPEN = {"NOUN", "PROPN", "VERB", "ADJ", "ADV"}
+LEMMAS = {f"{role}.lemma": role for role in ROLES}
 CUES = 5
 LEAST_FOR_RANDOM = 5
 MATCHED = np.log(2)  # frequencies within a factor of two match
@@ -61,7 +62,7 @@ class Norms:
         if options.task == "reverse_association":
             dataset, published = ReverseAssociation(self.name, items, list(items)), "CogALex-IV"
         else:
-            dataset, published = from_items(self.name, items.rename(columns=_LEMMAS), options), "FAST"
+            dataset, published = from_items(self.name, items.rename(columns=LEMMAS), options), "FAST"
         dataset.notes.append(
             f"{len(items)} items were made from {self.pairs['stimulus'].nunique()} stimuli. "
             f"They are not the published {published} items, so scores do not compare with published ones."
@@ -99,39 +100,29 @@ class Norms:
             cost[np.isin(pool, given) | (pool == stimulus)] = np.inf
             if len(hapaxes) and counts[own[0]] > least and np.isfinite(cost).any():
                 uses[cost.argmin()] += 1
-                items[stimulus] = (
-                    stimulus,
-                    first,
-                    hapaxes[abs(level[hapaxes] - level[first]).argmin()],
-                    pool[cost.argmin()],
-                )
+                hapax = hapaxes[abs(level[hapaxes] - level[first]).argmin()]
+                items[stimulus] = stimulus, first, hapax, pool[cost.argmin()]
         tag = lookup.pos is not None and lookup.unit != "lemma_pos"
         names = [
             [f"{space.words[row]}_{lookup.pos[row]}" if tag else space.words[row] for row in item]
             for item in items.values()
         ]
-        table = pd.DataFrame(names, columns=list(_LEMMAS), dtype=object).assign(norm=self.name)
+        table = pd.DataFrame(names, columns=list(LEMMAS), dtype=object).assign(norm=self.name)
         return table.assign(in_test=table.index % 2 == 0).sort_values("stimulus.lemma", ignore_index=True)
-
-
-_LEMMAS = {f"{role}.lemma": role for role in ROLES}
 
 
 def _content_rows(space: Space, words: set[str]) -> dict[str, int]:
     """Each word's row; -1 for an unknown word, a multiword, a number or a word of a closed class."""
-    lookup, filled = space.lookup, space.rows().filled
-    if lookup.pos is None:
+    lookup, usable, closed = space.lookup, space.rows().filled, set()
+    if lookup.pos is not None:
+        usable = usable & np.isin(lookup.pos, [tag for tag in set(lookup.pos.tolist()) if universal(tag) in OPEN])
+    # A space of content words knows "will" only as a noun.
+    if lookup.pos is None or lookup.settings.get("pos"):
         from bigspace.counting.settings import _stop_list
 
         closed = set(_stop_list(lookup.settings.get("language") or "en"))
-        is_open = np.array([word.lower() not in closed for word in space.words])
-    else:
-        is_open = np.isin(lookup.pos, [tag for tag in set(lookup.pos.tolist()) if universal(tag) in OPEN_CLASSES])
     rows = zip(words, lookup.rows(words).tolist(), strict=True)
-    return {
-        word: row if row >= 0 and ONE_WORD.fullmatch(word) and is_open[row] and filled[row] else -1
-        for word, row in rows
-    }
+    return {word: row if usable[row] and ONE_WORD.fullmatch(word) and word not in closed else -1 for word, row in rows}
 
 
 def is_usf(source: Source) -> bool:
