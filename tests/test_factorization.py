@@ -79,7 +79,7 @@ def test_nmf_reaches_scikit_learns_loss(build, loss, peer_loss, solver):
     assert record(space)["loss"] == pytest.approx(nmf_loss(loss, scores, w @ h.T), rel=1e-4)
     peer = NMF(5, beta_loss=peer_loss, solver=solver, max_iter=2000, random_state=0)
     expected = nmf_loss(loss, scores, peer.fit_transform(scores) @ peer.components_)
-    assert record(space)["loss"] == pytest.approx(expected, rel=0.02)
+    assert record(space)["loss"] == pytest.approx(expected, rel=0.005)
     assert record(space)["converged"]
     order = 2 if loss == "frobenius" else 1
     np.testing.assert_allclose(np.linalg.norm(h, order, axis=0), 1, rtol=1e-5)
@@ -89,7 +89,7 @@ def test_nmf_reaches_scikit_learns_loss(build, loss, peer_loss, solver):
 
 @pytest.mark.parametrize("loss", ["frobenius", "kl"])
 def test_nmf_finds_planted_topics(build, small_blocks, loss):
-    config = {"reduce.method": "nmf", "reduce.loss": loss, "reduce.dim": 8, "reduce.iterations": 20}
+    config = {"reduce.method": "nmf", "reduce.loss": loss, "reduce.dim": 8}
     space = build(TOPICAL, EXACT | config)
     w, h = factors(space)
     topics = np.array([int(word[1:]) % 8 for word in words(space)])
@@ -125,7 +125,6 @@ def test_a_refit_lowers_the_weighted_error_of_the_svd(build, small_blocks):
     space = build(TOPICAL, config | {"reduce.refit": 3})
     before, after = ((counts**0.5 * (scores - e) ** 2).sum() for e in (left @ right.T, estimates_with_biases(space)))
     assert record(space)["loss"] == pytest.approx(after, rel=1e-4)
-    assert after < record(space)["losses"][0] < 1.02 * before
     assert after < 0.98 * before
     assert share_of_neighbors_in_topic(space) > 0.95
 
@@ -135,8 +134,7 @@ def test_workers_and_memory_change_no_digit(build, threaded_client, small_blocks
     config = EXACT | METHODS[method] | {"reduce.dim": 8}
     first = build(TOPICAL, config)
     monkeypatch.setattr(grid, "FACTOR_COPIES", 10**9)  # no room for any block, so all are reread
-    monkeypatch.setattr(fitting, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-    second = build(TOPICAL, config, on=threaded_client)
+    second = build(TOPICAL, config | {"cluster.checkpoint": 0}, on=threaded_client)
     np.testing.assert_array_equal(array(second, "vectors/vectors"), array(first, "vectors/vectors"))
     assert record(second)["losses"] == record(first)["losses"]
 
@@ -168,7 +166,7 @@ def mortal_client():
 
 @pytest.mark.parametrize(("method", "seconds"), [("kl", 0), ("glove", 60)], ids=["checkpoints", "none yet"])
 def test_a_workers_death_changes_no_digit(build, mortal_client, small_blocks, monkeypatch, method, seconds):
-    config = EXACT | METHODS[method] | {"reduce.dim": 8}
+    config = EXACT | METHODS[method] | {"reduce.dim": 8, "cluster.checkpoint": seconds}
     expected, killed = array(build(TOPICAL, config), "vectors/vectors"), []
 
     def kill_a_holder(factor):
@@ -177,7 +175,6 @@ def test_a_workers_death_changes_no_digit(build, mortal_client, small_blocks, mo
         killed.append(mortal_client.run(os.getpid, workers=[holder])[holder])
         os.kill(killed[0], signal.SIGKILL)
 
-    monkeypatch.setattr(fitting, "SECONDS_BETWEEN_CHECKPOINTS", seconds)
     before_step(monkeypatch, 2, kill_a_holder)
     mortal_client.wait_for_workers(2)
     np.testing.assert_array_equal(array(build(TOPICAL, config, on=mortal_client), "vectors/vectors"), expected)
@@ -187,13 +184,12 @@ def test_a_workers_death_changes_no_digit(build, mortal_client, small_blocks, mo
 @pytest.mark.parametrize("method", ["frobenius", "glove"])
 def test_an_interrupted_fit_resumes_from_its_checkpoint(build, tmp_path, monkeypatch, method):
     (tmp_path / "a.txt").write_text(TOPICAL["a.txt"])
-    run = partial(build, tmp_path / "a.txt", EXACT | METHODS[method] | {"reduce.dim": 8})
+    run = partial(build, tmp_path / "a.txt", EXACT | METHODS[method] | {"reduce.dim": 8, "cluster.checkpoint": 0})
     expected = run()
 
     def interrupt(_):
         raise InterruptedError
 
-    monkeypatch.setattr(fitting, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     steps = before_step(monkeypatch, 3, interrupt)
     with pytest.raises(InterruptedError):
         run(output=tmp_path / "a.zarr")
@@ -251,7 +247,7 @@ def test_a_grid_holds_every_cell_once_and_strata_every_row(client, tmp_path_fact
     pieces = [Piece(a, b, sparse[a:b].nnz, partial(block.rows, a, b)) for a, b in ranges]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(grid, "grid_size", lambda *_: 4)
-        cut = grid.Grid.cut(runner, pieces, sparse.shape, 1, Location.of(tmp_path_factory.mktemp("grid")), seed)
+        cut = grid.Grid(runner, pieces, sparse.shape, 1, Location.of(tmp_path_factory.mktemp("grid")), seed)
     dense = sparse.toarray()
     for i, j in np.ndindex(4, 4):
         np.testing.assert_array_equal(

@@ -25,7 +25,7 @@ def glove(job: Job) -> Reduced:
         replace(piece, read=partial(_targets_and_weights, piece.read, settings.x_max, settings.alpha))
         for piece in stored_pieces(job.runner, job.counts)
     ]
-    grid = Grid.cut(job.runner, pieces, job.counts.shape, dim, job.area / "work", settings.seed)
+    grid = Grid(job.runner, pieces, job.counts.shape, dim, job.area / "work", settings.seed)
     fit = Fit(grid, grid.factor(0, _start, 2 * settings.seed, dim), grid.factor(1, _start, 2 * settings.seed + 1, dim))
     rates = Rates(RATE, 1, RATE**2 / dim, 1)
     return least_squares(job, fit, dim, rates, settings.iterations or ITERATIONS, settings.tolerance or TOLERANCE)

@@ -6,10 +6,9 @@ a diagonal share neither. The size follows from the problem alone, so the number
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise, product
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from distributed import Future
@@ -31,55 +30,52 @@ FACTOR_COPIES = 3  # the old values, the new ones, and those on their way to ano
 Cells = Sequence[np.ndarray]
 
 
-@dataclass(frozen=True)
 class Grid:
-    """The blocks of row stratum i are used on the worker `homes[i]`. Those not `kept` there are reread."""
+    """The blocks of row stratum i are used on the worker `homes[i]`. Those that do not fit there are reread.
 
-    runner: Runner
-    shape: tuple[int, int]
-    homes: Sequence[str]
-    work: Location
-    kept: dict[tuple[int, int], Future]
+    A piece's `data` may have several values for each cell, as columns. Cells stay in order unless shuffled.
+    """
 
-    @classmethod
-    def cut(
-        cls,
+    def __init__(
+        self,
         runner: Runner,
         pieces: Sequence[Piece],
         shape: tuple[int, int],
         dim: int,
         work: Location,
         shuffle_seed: int | None = None,
-    ) -> Self:
-        """A piece's `data` may have several values for each cell, as columns. Cells stay in order unless shuffled."""
-        cells = sum(piece.cells for piece in pieces)
-        size = grid_size(shape, cells, dim)
-        cuts = [work / f"cut-{piece.start}" for piece in pieces]
-        cutters = [task(_cut, piece, size, file) for piece, file in zip(pieces, cuts, strict=True)]
-        sizes = np.sum(runner.run("arrange", cutters, unit="cells", sizes=[piece.cells for piece in pieces]), axis=0)
-        slots = np.arange(size) * runner.slots // size
-        homes = [runner.addresses[slot] for slot in slots]
-        factors = FACTOR_COPIES * 4 * dim * sum(shape) / min(size, runner.slots)
-        room = np.full(runner.slots, runner.task_memory - factors)
-        kept, staged = {}, []
-        for i, j in product(range(size), repeat=2):
-            room[slots[i]] -= sizes[i * size + j]
-            arguments = (cuts, i * size + j, shuffle_seed)
-            if room[slots[i]] >= 0:
-                kept[i, j] = runner.submit(_join, *arguments, on=homes[i])
-            else:
-                staged.append(runner.submit(_stage, work / f"block-{i}-{j}", *arguments))
-        runner.wait([*kept.values(), *staged])
-        return cls(runner, shape, homes, work, kept)
+    ) -> None:
+        self.runner, self.shape, self.work, self._shuffle_seed = runner, shape, work, shuffle_seed
+        cells = [piece.cells for piece in pieces]
+        self.size = grid_size(shape, sum(cells), dim)
+        self._factor_bytes = FACTOR_COPIES * 4 * dim * sum(shape)
+        self._cuts = [work / f"cut-{piece.start}-{piece.stop}" for piece in pieces]
+        cutters = [task(_cut, piece, self.size, file) for piece, file in zip(pieces, self._cuts, strict=True)]
+        self._block_bytes = np.sum(runner.run("arrange", cutters, unit="cells", sizes=cells), axis=0)
+        self.homes: list[str] = []
+        self.spread()
 
-    @property
-    def size(self) -> int:
-        return len(self.homes)
+    def spread(self) -> None:
+        """Puts the blocks on the runner's present workers."""
+        runner, size = self.runner, self.size
+        slots = np.arange(size) * runner.slots // size
+        if (homes := [runner.addresses[slot] for slot in slots]) == self.homes:
+            return
+        room = np.full(runner.slots, runner.task_memory - self._factor_bytes / min(size, runner.slots))
+        self.homes, self._kept, staged = homes, {}, []
+        for number, (i, j) in enumerate(product(range(size), repeat=2)):
+            room[slots[i]] -= self._block_bytes[number]
+            arguments = (self._cuts, number, self._shuffle_seed)
+            if room[slots[i]] >= 0:
+                self._kept[i, j] = runner.submit(_join, *arguments, on=homes[i])
+            else:
+                staged.append(runner.submit(_stage, self.work / f"block-{i}-{j}", *arguments))
+        runner.wait([*self._kept.values(), *staged])
 
     def submit(self, i: int, j: int, function: Callable[..., Any], *arguments: Any, **inputs: Any) -> Future:
         """Starts `function(*arguments, cells, **inputs)` for block (i, j)."""
         call = partial(_on_block, function, arguments, self.work / f"block-{i}-{j}")
-        return self.runner.submit(call, on=self.homes[i], kept=self.kept.get((i, j)), **inputs)
+        return self.runner.submit(call, on=self.homes[i], kept=self._kept.get((i, j)), **inputs)
 
     def factor(self, axis: int, function: Callable[..., np.ndarray], *arguments: Any) -> Tall:
         """A chunk for each stratum of the rows (axis 0) or columns: `function(*arguments, their numbers)`."""

@@ -14,7 +14,7 @@ from bigspace.reduction.base import Job, Reduced
 from bigspace.reduction.descent import BIAS, descend, squared_error, with_state
 from bigspace.reduction.fitting import Fit
 from bigspace.reduction.grid import Cells, Grid
-from bigspace.reduction.lanes import aligned_copy
+from bigspace.reduction.lanes import LANES, aligned_copy, padded
 from bigspace.reduction.tall import Tall
 from bigspace.store.arrays import write_array
 
@@ -40,7 +40,7 @@ def least_squares(job: Job, fit: Fit, dim: int, rates: Rates, limit: int, tolera
     """`fit` has the first vectors, and its cells have a target and a weight."""
     grid = fit.grid
     fit.left, fit.right = fit.left.map(with_state), fit.right.map(with_state)
-    record = fit.run("fit", partial(_sweep, rates), limit, tolerance)
+    record = fit.run("fit", partial(_sweep, rates), padded(dim) + LANES, limit, tolerance)
     blocks = product(enumerate(fit.right.chunks), enumerate(fit.left.chunks))
     errors = [grid.submit(i, j, _error, left=left, right=right) for (j, right), (i, left) in blocks]
     record["loss"] = sum(job.runner.gather(errors))

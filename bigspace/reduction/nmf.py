@@ -27,12 +27,13 @@ def nmf(job: Job) -> Reduced:
     runner, settings, shape = job.runner, job.settings, job.scores.shape
     loss, dim = LOSSES[settings.loss], min(settings.dim, *shape)
     pieces = [replace(piece, read=partial(_non_negative, piece.read)) for piece in job.pieces]
-    grid = Grid.cut(runner, pieces, shape, dim, job.area / "work")
+    grid = Grid(runner, pieces, shape, dim, job.area / "work")
     # As a float32, it does not depend on the order of the sum.
     scale = np.float32(np.sqrt(job.column_moments[1].sum() / shape[0] / shape[1] / dim))
     start = partial(_start, dim, scale)
     fit = Fit(grid, grid.factor(0, start, 2 * settings.seed), grid.factor(1, start, 2 * settings.seed + 1))
-    record = fit.run("nmf", partial(_step, loss), settings.iterations or ITERATIONS, settings.tolerance or TOLERANCE)
+    limit, tolerance = settings.iterations or ITERATIONS, settings.tolerance or TOLERANCE
+    record = fit.run("nmf", partial(_step, loss), padded(dim), limit, tolerance)
 
     w, h = fit.left, fit.right
     summaries = [_summary(loss, w), _summary(loss, h)]
@@ -88,9 +89,8 @@ def _non_negative(read: Callable[[], Block]) -> Block:
 
 
 def _start(dim: int, scale: np.float32, seed: int, numbers: np.ndarray) -> np.ndarray:
-    """Random, with W Hᵀ at the scores' mean. Even numbers would leave the components alike for long."""
-    uneven = uniform_rows(seed, dim, numbers) ** 8 * 9 + 1e-3
-    return aligned_copy(uneven * scale, padded(dim))
+    """Random, with W Hᵀ at the scores' mean."""
+    return aligned_copy((2 * uniform_rows(seed, dim, numbers) + 1e-3) * scale, padded(dim))
 
 
 def _add_block(loss: Loss, axis: int, cells: Cells, moving: np.ndarray, fixed: np.ndarray, sums: Sums | None) -> Sums:

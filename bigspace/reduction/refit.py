@@ -40,7 +40,7 @@ def _decomposed(job: Job) -> tuple[Fit, int, dict[str, Any]]:
         replace(piece, read=partial(_targets_and_weights, piece.read, job.scores, piece.start))
         for piece in stored_pieces(runner, job.counts)
     ]
-    grid = Grid.cut(runner, pieces, job.counts.shape, start.dim, job.area / "work/refit", settings.seed)
+    grid = Grid(runner, pieces, job.counts.shape, start.dim, job.area / "work/refit", settings.seed)
     return Fit(grid, grid.to_strata(0, left), grid.to_strata(1, right)), start.dim, start.record
 
 
