@@ -35,10 +35,10 @@ class Glove:
         files = ("-vocab-file", self.vocabulary, "-overflow-file", self.work / "overflow")
         return run(self.programs / "cooccur", *options, *files, stdin=text, stdout=self.cells)
 
-    def fit(self, dim: int, iterations: int, x_max: float) -> Run:
+    def fit(self, dim: int, iterations: int, x_max: float, *more: object) -> Run:
         """Shuffles the cells, and writes the sums of word and context vectors."""
         shuffled, temporary = self.work / "glove-shuffled.bin", self.work / "shuffle"
         shuffle = (self.programs / "shuffle", "-memory", self.memory, "-seed", 1, "-temp-file", temporary)
         options = ("-vector-size", dim, "-iter", iterations, "-x-max", x_max, "-threads", CORES, "-seed", 1)
         files = ("-input-file", shuffled, "-vocab-file", self.vocabulary, "-save-file", self.vectors.with_suffix(""))
-        return run(*shuffle, stdin=self.cells, stdout=shuffled) + run(self.programs / "glove", *options, *files)
+        return run(*shuffle, stdin=self.cells, stdout=shuffled) + run(self.programs / "glove", *options, *files, *more)
