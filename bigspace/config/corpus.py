@@ -3,7 +3,7 @@
 import codecs
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, field_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, StringConstraints, field_validator
 
 from bigspace.config.base import Names, Section, Size, as_list
 
@@ -11,7 +11,7 @@ from bigspace.config.base import Names, Section, Size, as_list
 class CorpusConfig(Section):
     paths: Annotated[list[str], BeforeValidator(as_list)] = []
     include: Names = []
-    format: str | None = None
+    format: Annotated[str, StringConstraints(to_lower=True, strip_whitespace=True)] | None = None
     encoding: str = "utf-8"
     text_field: str = "text"
     id_field: str = "id"

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -19,6 +20,12 @@ ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str] | None
 PATH_KEYS = {"output", "corpus.paths", "parse.output"}
 FILE_OR_NAME_KEYS = {"parse.model", "terms.multiwords"} | {
     f"{side}.{key}" for side in ("terms", "features") for key in ("list", "stopwords")
+}
+TOML_HINTS = {
+    "\xa0": "\nIt has a no-break space; type an ordinary one.",
+    "[“”‘’]": "\nType straight quotation marks.",
+    r"\\": "\nWrite a path with / for \\, or put it in single quotation marks.",
+    r"=\s*[^\s\d\"'\[{]": "\nText needs quotation marks, and true and false are in lower case.",
 }
 
 
@@ -62,9 +69,12 @@ def _read(name: str) -> dict[str, Any]:
             raise BigspaceError(f"The config file {name} does not exist.")
         raise unknown("preset", name, presets())
     try:
-        values = dict(_flatten(tomllib.loads(path.read_text(encoding="utf-8-sig"))))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise BigspaceError(f"{name} is not a TOML file in UTF-8: {error}") from None
+        text = path.read_text(encoding="utf-8-sig")
+        values = dict(_flatten(tomllib.loads(text)))
+    except UnicodeDecodeError:
+        raise BigspaceError(f"{name} is not UTF-8. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise BigspaceError(f"{name} is not valid TOML: {error}.{_toml_hint(text, error)}") from None
 
     def beside(value: Any) -> Any:
         if isinstance(value, list):
@@ -77,6 +87,13 @@ def _read(name: str) -> dict[str, Any]:
         if key in PATH_KEYS or is_file:
             values[key] = beside(value)
     return values
+
+
+def _toml_hint(text: str, error: Exception) -> str:
+    number = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(number[1]) - 1] if number else text.rstrip().rpartition("\n")[2]
+    hint = next((hint for pattern, hint in TOML_HINTS.items() if re.search(pattern, line)), "")
+    return f" The line is: {line.strip()[:200]}{hint}"
 
 
 def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

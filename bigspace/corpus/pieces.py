@@ -14,6 +14,7 @@ LAST_SENTENCE_END = re.compile(r".*(?:[.!?][\"'”)\]]? (?![a-z])|[。！？])",
 # Sorting a run of combining marks takes time in the square of its length.
 MANY_MARKS = re.compile(r"([^\x00-\x7f\w]{100})")
 LONG_RUN = re.compile(rf"(?<![^ ])[^ ]{{{MAX_TOKEN + 1},}}")
+COLOUR_CODE = re.compile(r"\x1b\[[0-9;]{0,20}m")  # left by a terminal
 # Spellings of one text that must not become different words.
 REPLACEMENTS = {"\u2019": "'", "\u2018": "'", "\u00ad": "", "\ufeff": "", "\u2060": "", "\u200b": " ", "\x00": " "}
 
@@ -22,6 +23,8 @@ def normalize(text: str) -> str:
     """NFC, straight apostrophes, \\n for line ends, and no invisible characters inside words."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if "\x1b" in text:
+        text = COLOUR_CODE.sub("", text)
     for old, new in REPLACEMENTS.items():
         if old in text:
             text = text.replace(old, new)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from bigspace.jit import kernel
 
 PADDING = b"\n" * 16  # ends every buffer, since spans are read 16 bytes at a time
+NOT_PLAIN = r"^$|[^!-~]"  # strings that normalising may change
 U = np.uint64
 MASKS = np.array([2 ** (8 * length) - 1 for length in range(9)], U)
 SHORT = 12  # a span of up to so many bytes fits in its slot of the hash table

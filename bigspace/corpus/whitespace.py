@@ -7,11 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bigspace.corpus.pieces import normalize
-from bigspace.corpus.spans import PADDING, each, encode_spans, respell
+from bigspace.corpus.spans import NOT_PLAIN, PADDING, each, encode_spans, respell
 from bigspace.corpus.tokens import Annotated
 from bigspace.jit import kernel
 
-NOT_ASCII = r"[^\x00-\x7f]"
 IS_SPACE = np.array([normalize(chr(point)).isspace() for point in range(0x3001)])  # none lies beyond
 SPACE, LETTER, LINE_END, MAY_BEGIN_SPACE = range(4)
 
@@ -34,7 +33,7 @@ def tokenize(texts: Sequence[bytes]) -> tuple[pa.DictionaryArray, np.ndarray, np
     edges, line_starts = np.empty(len(data) + 1, np.uint32), np.empty(len(data) + 1, np.uint32)
     edge_count, line_count = _find_tokens(data, KINDS, IS_SPACE, edges, line_starts)
     starts, ends, line_starts = edges[0:edge_count:2], edges[1:edge_count:2], line_starts[:line_count].astype(np.int64)
-    forms = respell(encode_spans(data, starts, ends), normalize, NOT_ASCII)
+    forms = respell(encode_spans(data, starts, ends), normalize, NOT_PLAIN)
     lengths = np.fromiter(map(len, texts), np.int64, len(texts)) + 1
     text_starts = _count_below(starts, np.cumsum(lengths) - lengths)
     if pc.any(is_empty := pc.equal(forms.dictionary, "")).as_py():  # a soft hyphen on its own

@@ -213,3 +213,24 @@ def test_damage_ends_in_a_message_or_a_corpus(name, edits, size):
     options = SKIP | {"parse.shard_size": size} | ({} if name in ("a.conllu", "a.vrt", "a.pos") else SPLIT)
     with suppress(BigspaceError):
         assert all(token.get("form", "x") for token in read({name: bytes(data)}, options).tokens)
+
+
+@pytest.mark.parametrize(
+    ("line", "hint"),
+    [
+        ("output\xa0= 'a'", "no-break"),
+        ("output = “a”", "straight"),
+        (r'output = "C:\Users"', "single"),
+        ("output = a", "needs"),
+    ],
+)
+def test_a_config_that_is_not_toml_gets_its_line_and_a_hint(tmp_path, line, hint):
+    with pytest.raises(BigspaceError, match=rf"line 2.*output.*\n.*{hint}"):
+        bigspace.load_config(write(tmp_path, {"a.toml": f"# mine\n{line}\n"}) / "a.toml")
+
+
+@pytest.mark.parametrize("junk", ["<div></x>" * 10**5, f"<p {'a=1 ' * 10**5}>"], ids=["deep", "attributes"])
+def test_a_page_past_the_limits_is_left_out_and_counted(junk):
+    parsed = read({"a.html": f"{junk}no", "b.html": "<div><font>yes</div>" * 3000}, SPLIT)
+    assert parsed.column("form") == ["yes"] * 3000
+    assert parsed.report["omitted"] == {"Pages left out for being too large or too deeply nested": 1}

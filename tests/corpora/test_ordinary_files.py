@@ -26,6 +26,7 @@ SAVED_AS = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "nfd": unicodedata.normalize("NFD", CLEAN),
+    "colour codes": CLEAN.replace("owner", "\x1b[1;32mowner\x1b[0m"),
     "curly": CLEAN.replace("'", "’"),
     "no-break": CLEAN.replace(" ", "\xa0"),
     "soft hyphens": CLEAN.replace("understanding", "under\xadstand\xading"),

@@ -11,13 +11,12 @@ import pyarrow.compute as pc
 
 from bigspace.corpus.formats.base import Chunk, Continues, Cut, Document, Reading, clean
 from bigspace.corpus.pieces import normalize
-from bigspace.corpus.spans import PADDING, each, encode_spans, matches, respell
+from bigspace.corpus.spans import NOT_PLAIN, PADDING, each, encode_spans, matches, respell
 from bigspace.corpus.tokens import COLUMNS_AT_LEVEL, Annotated
 from bigspace.errors import BigspaceError, unknown
 
 UNSET = "_"
 NO_LEMMA = r"^(_|<unknown>|\(unknown\))$"
-NOT_PLAIN = r"^$|[^!-~]"
 ALIASES = {"word": "form", "id": "index", "deprel": "relation"}
 
 

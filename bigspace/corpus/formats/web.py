@@ -1,6 +1,7 @@
 """Web pages: HTML files, crawls in WARC, and Common Crawl's extracts of them in WET."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
@@ -25,8 +26,9 @@ from bigspace.errors import require
 
 EXTRACTOR = "resiliparse.extract.html2text"
 MAX_PAGE_BYTES = 32 * 2**20
-MAX_NESTING = 5000  # parsing HTML takes time in the square of it
-CONTAINER_TAG = re.compile(r"<(/?)(?!(?:p|li|d[dt]|t[dhr]|option|[bh]r|img|input|meta|link|area|a)\b)[a-z]", re.I)
+MAX_NESTING = 2000  # extraction takes time in the square of it, and of the number of a tag's attributes
+CONTAINER_TAG = re.compile(r"<(/?)(?!(?:p|li|d[dt]|t[dhr]|option|[bh]r|img|input|meta|link|area|a)\b)([a-z]\w*+)")
+ENDLESS_TAG = re.compile(r"""<[a-zA-Z][^\s<>]*+(?:\s++(?:[^\s<>"']++|"[^"]*+"|'[^']*+')++){10000}""")
 DECLARED_ENCODING = re.compile(rb"<meta[^>]*charset\s*=\s*[\"']?([\w-]+)", re.IGNORECASE)
 
 RECORD_START = re.compile(rb"WARC/\d\.\d+\r?\n")
@@ -39,20 +41,29 @@ def _paragraph_per_line(text: str, reading: Reading) -> bytes:
     return as_utf8(text.replace("\n", "\n\n"), reading)
 
 
-def _nesting(html: str) -> int:
-    depth = deepest = 0
-    for closes in CONTAINER_TAG.findall(html):
-        depth = max(0, depth - 1) if closes else depth + 1
-        deepest = max(deepest, depth)
-    return deepest
+def _is_past_limits(html: str) -> bool:
+    if len(html) > MAX_PAGE_BYTES or ENDLESS_TAG.search(html):
+        return True
+    opened: list[str] = []
+    counts: Counter[str] = Counter()
+    for closes, name in CONTAINER_TAG.findall(html.lower()) if html.count("<") > MAX_NESTING else ():
+        if not closes:
+            opened.append(name)
+            counts[name] += 1
+            if len(opened) > MAX_NESTING:
+                return True
+        elif still_open := counts[name]:
+            while counts[name] == still_open:
+                counts[opened.pop()] -= 1
+    return False
 
 
 def _page(html: str, identity: str, line: int, fields: dict[str, str], reading: Reading) -> Iterator[Document]:
     extractor = require(EXTRACTOR, "web")
     from resiliparse.parse.html import HTMLTree
 
-    if len(html) > MAX_PAGE_BYTES or (html.count("<") > MAX_NESTING and _nesting(html) > MAX_NESTING):
-        reading.count(f"Pages left out for being over {MAX_PAGE_BYTES >> 20} MB or {MAX_NESTING:,} elements deep")
+    if _is_past_limits(html):
+        reading.count("Pages left out for being too large or too deeply nested")
         return
     tree = HTMLTree.parse(html)
     text = extractor.extract_plain_text(tree, main_content=True, list_bullets=False, alt_texts=False)
