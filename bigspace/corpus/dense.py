@@ -40,7 +40,7 @@ def multiply_into(left: np.ndarray, stride: int, panels: np.ndarray, result: np.
     """Row i of the left factor starts at `left[i * stride]`; rows may overlap. `result` has whole tiles."""
     for row in range(0, len(result), TILE_ROWS):
         for panel in range(len(panels)):
-            _tile(left[row * stride :], stride, panels[panel], result[row, panel * PANEL :], result.shape[1])
+            _tile(left[row * stride :], stride, panels[panel], result[row, panel * PANEL :], result.shape[1])  # type: ignore[call-arg]
 
 
 @intrinsic

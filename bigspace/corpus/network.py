@@ -34,10 +34,11 @@ def accelerate(model: Model) -> None:
 def _memoized_embedding(embed: Model, mix: Model) -> Model:
     """A token's embedding follows from its own features, so each distinct token is embedded once."""
 
-    def compute(features: np.ndarray) -> np.ndarray:
-        return mix.predict(embed.predict(Ragged(features, np.array([len(features)], np.int32)))).dataXd
+    def compute(features: Any) -> np.ndarray:
+        lengths: Any = np.array([len(features)], np.int32)
+        return mix.predict(embed.predict(Ragged(features, lengths))).dataXd
 
-    memo = Memo(compute, capacity=200_000)
+    memo: Any = Memo(compute, capacity=200_000)
 
     def forward(_: Model, features: Ragged, is_train: bool) -> tuple[Ragged, Any]:
         return Ragged(memo(features.dataXd), features.lengths), None
@@ -51,7 +52,7 @@ def _fused(convolution: Model) -> Model:
     reach = part["expand_window"].attrs["window_size"]
     weights: Any = part["maxout"].get_param("W")  # (output, piece, input)
     panels = pack_panels(weights.transpose(2, 1, 0).reshape(weights.shape[2], -1))
-    bias = np.ascontiguousarray(np.transpose(part["maxout"].get_param("b")))
+    bias = np.ascontiguousarray(np.asarray(part["maxout"].get_param("b")).T)
     gain, offset = (np.array(part["layernorm"].get_param(name)) for name in "Gb")
 
     def forward(_: Model, tokens: np.ndarray, is_train: bool) -> tuple[np.ndarray, Any]:

@@ -16,7 +16,7 @@ from spacy.tokens import Doc
 from bigspace.corpus.memo import Memo
 
 # All that a rule may read or write, besides what follows from a token's spelling.
-STATE = ["ORTH", "NORM", "TAG", "POS", "MORPH", "DEP", "LEMMA"]
+STATE: Any = ["ORTH", "NORM", "TAG", "POS", "MORPH", "DEP", "LEMMA"]
 SPELLING = {
     *("ORTH", "TEXT", "NORM", "LOWER", "SHAPE", "PREFIX", "SUFFIX", "LENGTH", "LIKE_NUM", "LIKE_URL"),
     *("IS_SPACE", "IS_PUNCT", "IS_ALPHA", "IS_DIGIT", "IS_LOWER", "IS_UPPER", "IS_TITLE", "IS_STOP"),
@@ -44,7 +44,7 @@ class Rules:
         if not isinstance(component, AttributeRuler):
             return component
         ruler = AttributeRuler(self.vocab)
-        for rule in component.patterns:
+        for rule in _rules_of(component):
             for pattern in rule["patterns"]:
                 if len(pattern) == 1:
                     ruler.add([pattern], rule["attrs"], rule["index"])
@@ -54,9 +54,9 @@ class Rules:
                     self.places.add(f"place {bit}", [[place]])
         return ruler if ruler.patterns else lambda doc: doc
 
-    def _doc(self, states: np.ndarray) -> Doc:
+    def _doc(self, states: Any) -> Doc:
         words = [self.vocab.strings[key] for key in states[:, 0].tolist()]
-        return Doc(self.vocab, words=words).from_array(STATE[1:], np.ascontiguousarray(states[:, 1:]))
+        return Doc(self.vocab, words=words).from_array(STATE[1:], states[:, 1:].copy())
 
     def _learn(self, states: np.ndarray) -> np.ndarray:
         doc = self._doc(states)
@@ -84,6 +84,10 @@ class Rules:
         return after
 
 
+def _rules_of(ruler: Any) -> list[dict[str, Any]]:
+    return ruler.patterns
+
+
 def _run(components: Sequence[Any], doc: Doc) -> np.ndarray:
     for component in components:
         component(doc)
@@ -105,9 +109,9 @@ def _closing_rule_components(nlp: Language) -> list[str]:
 def _is_plain_ruler(component: Any) -> bool:
     if type(component) is not AttributeRuler:
         return False
-    patterns = [pattern for rule in component.patterns for pattern in rule["patterns"]]
+    patterns = [pattern for rule in _rules_of(component) for pattern in rule["patterns"]]
     read = {str(key).upper() for pattern in patterns for place in pattern for key in place}
-    written = {str(key).upper() for rule in component.patterns for key in rule["attrs"]}
+    written = {str(key).upper() for rule in _rules_of(component) for key in rule["attrs"]}
     places = sum(len(pattern) for pattern in patterns if len(pattern) > 1)
     return read <= SPELLING.union(STATE) and written <= set(STATE) - SPELLING and places <= 64
 

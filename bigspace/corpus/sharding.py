@@ -86,7 +86,7 @@ class Group:
     def from_dict(cls, values: dict[str, Any]) -> Self:
         sources = [Source(*fields) for fields in values["sources"]]
         shards = {name: [Part(sources[n], *rest) for n, *rest in parts] for name, parts in values["shards"].items()}
-        return cls(**values | {"sources": sources, "shards": shards})
+        return cls(sources, shards, values["ledger"], values["include"], values["donor"])
 
     def to_dict(self) -> dict[str, Any]:
         number = {source: n for n, source in enumerate(self.sources)}

@@ -71,18 +71,16 @@ def _parsed(job: ParseJob, parts: Sequence[Part]) -> tuple[pa.Table, pa.Table, d
         for part in run:
             reading = part.reading(job, ledger)
             try:
-                for document in (
-                    _raw_documents(job, part, reading) if is_raw else _annotated(job, part, reading, batches)
-                ):
-                    read.append((reading, document))
+                found = _raw_documents(job, part, reading) if is_raw else _annotated(job, part, reading, batches)
+                read.extend((reading, document) for document in found)
             except Broken as error:
                 reading.reject(error.line, error.reason)
         if is_raw and len(read) > before:
             batches.append(_annotate(job, read[before:]))
     annotated = concatenate(batches) if batches else Annotated.empty(job.columns)
     rows = []
-    for _, run in groupby(read, lambda pair: id(pair[0])):
-        readings, documents = zip(*run, strict=True)
+    for _, of_part in groupby(read, lambda pair: id(pair[0])):
+        readings, documents = zip(*of_part, strict=True)
         url, file_key = valid_text(readings[0].url), _file_key(readings[0])
         rows += [(file_key + document.line, document.id, url, document.fields) for document in documents]
     if parts[0].runs_on and not rows:  # all of the beginning of a long document was skipped

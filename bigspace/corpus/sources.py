@@ -120,7 +120,8 @@ def _expand(path: str) -> Iterator[tuple[str, str, Entry, bool]]:
             return
     elif not glob.has_magic(path):
         raise BigspaceError(f"{path} does not exist.")
-    folder, pattern = location.path, []
+    folder = location.path
+    pattern: list[str] = []
     while not named and glob.has_magic(folder) and not fs.exists(folder):  # brackets may be part of a folder's name
         folder, last = os.path.split(folder)
         pattern.insert(0, last)

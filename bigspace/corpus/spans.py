@@ -26,13 +26,13 @@ def encode_spans(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> pa.D
     return pa.DictionaryArray.from_arrays(codes, names, safe=False)
 
 
-def respell(column: pa.DictionaryArray, spell: Callable[[str], str], only: str = "") -> pa.DictionaryArray:
-    """The column with `spell` applied to the strings that match the pattern `only`."""
+def respell(column: pa.DictionaryArray, spell: Callable[[str], str], only: str) -> pa.DictionaryArray:
+    """The column with `spell` applied to the strings that match the pattern `only`: all at once, one a line."""
     chosen = pc.match_substring_regex(column.dictionary, only)
-    before = column.dictionary.filter(chosen).to_pylist()
-    if (after := list(map(spell, before))) == before:
+    before = "\n".join(column.dictionary.filter(chosen).to_pylist())
+    if not chosen.true_count or (after := spell(before)) == before:
         return column
-    return renamed(column, pc.replace_with_mask(column.dictionary, chosen, pa.array(after, pa.string())))
+    return renamed(column, pc.replace_with_mask(column.dictionary, chosen, pa.array(after.split("\n"), pa.string())))
 
 
 def renamed(column: pa.DictionaryArray, names: pa.Array) -> pa.DictionaryArray:

@@ -76,9 +76,7 @@ def publish(job: ParseJob, groups: Sequence[Group]) -> ParsedCorpus:
         (location / SKIPPED_FILE).write(*omissions.listing())
     else:
         (location / SKIPPED_FILE).remove()
-    name, language = (model.name, model.language) if model else (None, None)
-    corpus = ParsedCorpus(
-        location, job.level, name, language, job.columns, tuple(shards), omissions.report(location.url)
-    )
+    parsed_by = (model.name, model.language) if model else (None, None)
+    corpus = ParsedCorpus(location, job.level, *parsed_by, job.columns, tuple(shards), omissions.report(location.url))
     write_manifest(location, corpus)
     return corpus

@@ -30,9 +30,9 @@ def tokenize(texts: Sequence[bytes]) -> tuple[pa.DictionaryArray, np.ndarray, np
     """The normalised tokens, and how many of them come before each line and before each text."""
     data = np.frombuffer(b"\n".join([*texts, PADDING]), np.uint8)
     # Pages that are never written cost no memory.
-    edges, line_starts = np.empty(len(data) + 1, np.uint32), np.empty(len(data) + 1, np.uint32)
-    edge_count, line_count = _find_tokens(data, KINDS, IS_SPACE, edges, line_starts)
-    starts, ends, line_starts = edges[0:edge_count:2], edges[1:edge_count:2], line_starts[:line_count].astype(np.int64)
+    edges, lines = np.empty(len(data) + 1, np.uint32), np.empty(len(data) + 1, np.uint32)
+    edge_count, line_count = _find_tokens(data, KINDS, IS_SPACE, edges, lines)
+    starts, ends, line_starts = edges[0:edge_count:2], edges[1:edge_count:2], lines[:line_count].astype(np.int64)
     forms = respell(encode_spans(data, starts, ends), normalize, NOT_PLAIN)
     lengths = np.fromiter(map(len, texts), np.int64, len(texts)) + 1
     text_starts = _count_below(starts, np.cumsum(lengths) - lengths)

@@ -43,7 +43,7 @@ class Grid:
         return encode_spans(self.data, self._starts[fields], self._ends[fields])
 
     def text(self, rows: np.ndarray, place: int) -> pa.DictionaryArray:
-        return respell(self.raw(rows, place), lambda name: " ".join(normalize(name).split()) or UNSET, NOT_PLAIN)
+        return respell(self.raw(rows, place), _tidied, NOT_PLAIN)
 
     def numbers(self, rows: np.ndarray, place: int) -> np.ndarray:
         """-1 where the field is no whole number."""
@@ -90,6 +90,10 @@ class Layout:
         is_wrong = (heads != 0) & ((heads < 0) | (targets != tokens + offsets) | (numbers[targets] != heads))
         self.faults.append((is_wrong, "the head is no word of this sentence. To do without, set parse.level = lemmas."))
         return pa.array(offsets.astype(np.int32))
+
+
+def _tidied(names: str) -> str:
+    return "\n".join([" ".join(name.split()) or UNSET for name in normalize(names).split("\n")])
 
 
 def wants(reading: Reading, column: str) -> bool:

@@ -1,5 +1,7 @@
 """Counts made elsewhere: lines of `target context count`, parted by tabs, commas, semicolons or spaces."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -55,7 +57,7 @@ def _read(chunk: Chunk, reading: Reading) -> tuple[list[Document], Annotated]:
 
 
 def _unquoted(words: pa.Array) -> pa.Array:
-    return respell(words.dictionary_encode(), lambda word: word[1:-1].replace('""', '"'), '^".+"$')
+    return respell(words.dictionary_encode(), lambda lines: re.sub('(?m)^"|"$', "", lines).replace('""', '"'), '^".+"$')
 
 
 TRIPLES = Format("triples", split_lines, read_tokens=_read)
