@@ -13,6 +13,8 @@ NOT_PLAIN = r"^$|[^!-~]"  # strings that normalising may change
 U = np.uint64
 MASKS = np.array([2 ** (8 * length) - 1 for length in range(9)], U)
 SHORT = 12  # a span of up to so many bytes fits in its slot of the hash table
+LONG = U(0xFE)
+BLOCK = 64
 
 
 def encode_spans(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> pa.DictionaryArray:
@@ -63,7 +65,7 @@ def _encode(
 ) -> tuple[np.ndarray, np.ndarray]:
     """A slot has 12 bytes of a short span or a hash of a long one, and then 4 bytes for its code plus one.
 
-    A short span is filled up with 0xFF and a hash is marked with 0xFE, neither of which UTF-8 has.
+    A short span is filled up with 0xFF and a hash is marked with LONG, neither of which UTF-8 has.
     """
     first = np.empty(len(starts), np.uint32)  # for each code, the span that it was made for
     bits, count, done = U(8), 0, 0
@@ -72,7 +74,7 @@ def _encode(
         done, count = _fill(data, words, starts, ends, codes, first, table, bits, done, count)
         if done == len(starts):
             break
-        bits += U(2 if bits < 18 else 1)
+        bits += U(2 if bits < 20 else 1)
         old, table = table, np.zeros((1 << int(bits), 2), U)
         for row in range(len(old)):
             if old[row, 1]:
@@ -103,35 +105,44 @@ def _fill(
     done: int,
     count: int,
 ) -> tuple[int, int]:
-    """Codes spans until the table is a third full. Returns how many are done, and the number of codes."""
-    for span in range(U(done), U(len(starts))):
-        start = U(starts[span])
-        length = U(ends[span]) - start
-        if length <= U(SHORT):
-            in_head = min(length, U(8))
-            head = words[start] | ~MASKS[in_head]
-            tail = (words[start + U(8)] | ~MASKS[length - in_head]) & MASKS[4]
-        else:
-            head, tail = words[start + length - U(8)], (length << U(8) | U(0xFE)) & MASKS[4]
-            for at in range(start, start + length - U(8), U(8)):
-                head = _slot(head, words[at], U(64))
-        slot = _slot(head, tail, bits)
-        while table[slot, 1]:
-            if table[slot, 0] == head and table[slot, 1] & MASKS[4] == tail:
-                if length <= U(SHORT):
-                    break
-                other = first[(table[slot, 1] >> U(32)) - U(1)]
-                if _same(data, start, U(ends[span]), U(starts[other]), U(ends[other])):
-                    break
-            slot = (slot + U(1)) & U(len(table) - 1)
-        if not table[slot, 1]:
-            if 3 * count > len(table):
-                return int(span), count
-            first[count] = span
-            count += 1
-            table[slot, 0], table[slot, 1] = head, U(count) << U(32) | tail
-        codes[span] = (table[slot, 1] >> U(32)) - U(1)
-    return len(starts), count
+    """Codes spans until the table is half full. Returns how many are done, and the number of codes."""
+    keys = np.empty((BLOCK, 4), U)
+    while done < len(starts) and 2 * (count + BLOCK) <= len(table):
+        block = U(min(BLOCK, len(starts) - done))
+        for i in range(block):
+            start = U(starts[U(done) + i])
+            head, tail = _key(words, start, U(ends[U(done) + i]) - start)
+            keys[i, 0], keys[i, 1], keys[i, 2] = head, tail, _slot(head, tail, bits)
+        for i in range(block):  # nothing waits for these reads, so the slots reach the cache all at once
+            keys[i, 3] = table[keys[i, 2], 1]
+        for i in range(block):
+            span, head, tail, slot = U(done) + i, keys[i, 0], keys[i, 1], keys[i, 2]
+            while table[slot, 1]:
+                if table[slot, 0] == head and table[slot, 1] & MASKS[4] == tail:
+                    if tail & U(0xFF) != LONG:
+                        break
+                    other = first[(table[slot, 1] >> U(32)) - U(1)]
+                    if _same(data, U(starts[span]), U(ends[span]), U(starts[other]), U(ends[other])):
+                        break
+                slot = (slot + U(1)) & U(len(table) - 1)
+            if not table[slot, 1]:
+                first[count] = span
+                count += 1
+                table[slot, 0], table[slot, 1] = head, U(count) << U(32) | tail
+            codes[span] = (table[slot, 1] >> U(32)) - U(1)
+        done += np.int64(block)
+    return done, count
+
+
+@kernel(inline="always")
+def _key(words: np.ndarray, start: np.uint64, length: np.uint64) -> tuple[np.uint64, np.uint64]:
+    if length <= U(SHORT):
+        in_head = min(length, U(8))
+        return words[start] | ~MASKS[in_head], (words[start + U(8)] | ~MASKS[length - in_head]) & MASKS[4]
+    head = words[start + length - U(8)]
+    for at in range(start, start + length - U(8), U(8)):
+        head = _slot(head, words[at], U(64))
+    return head, (length << U(8) | LONG) & MASKS[4]
 
 
 @kernel(inline="always")
