@@ -153,9 +153,9 @@ def _remainder(group: Group, wanted: set[Source], job: ParseJob) -> Group:
 
 
 def _plan_anew(sources: Sequence[Source], job: ParseJob, runner: Runner) -> list[Group]:
-    size = job.config.parse.shard_size or _shard_size(sum(map(expected_size, sources)), job, runner)
+    size = job.config.parse.shard_size or _shard_size(sum(map(_expected_cost, sources)), job, runner)
     whole = {source for source in sources if source.size <= size and source.reads_in_place(job.config.corpus)}
-    batches = pack((s for s in sources if s not in whole), lambda s: expected_size(s) + COST_OF_A_FILE, size)
+    batches = pack((s for s in sources if s not in whole), _expected_cost, size)
     results = runner.run(
         "split",
         [task(_split_files, batch, size, job) for batch in batches],
@@ -180,11 +180,11 @@ def _shards_of(parts: Sequence[Part], size: int) -> list[list[Part]]:
     return pack(parts, lambda part: size + 1 if part.runs_on or part.continues != "nothing" else _cost(part), size)
 
 
-def expected_size(source: Source) -> int:
+def _expected_cost(source: Source) -> int:
     packed = (
         source.compression or source.format == "zip" or (source.format in FORMATS and FORMATS[source.format].rewrites)
     )
-    return source.size * (ASSUMED_COMPRESSION if packed else 1)
+    return source.size * (ASSUMED_COMPRESSION if packed else 1) + COST_OF_A_FILE
 
 
 def _shard_size(total: int, job: ParseJob, runner: Runner) -> int:
