@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks import harness, texts
 from bigspace import load_config
 from bigspace.corpus.formats import FORMATS
+from bigspace.corpus.pieces import normalize
 from bigspace.corpus.sources import identify
 from bigspace.corpus.stage import parse, prepare
 from bigspace.progress import Reporter
@@ -33,10 +34,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("texts", type=Path, help="JSONL, whose first documents are saved in every raw format")
     parser.add_argument("files", type=Path, nargs="*", help="other files, such as CoNLL-U and dumps")
-    parser.add_argument("--documents", type=int, default=4000)
+    parser.add_argument("--documents", type=int, default=2000)
     with harness.arguments(parser) as given:
         documents = [
-            " ".join(" ".join(parts).split()) for parts in islice(texts.documents([given.texts]), given.documents)
+            " ".join(normalize(" ".join(parts)).split())
+            for parts in islice(texts.documents([given.texts]), given.documents)
         ]
         saved = in_every_format(documents)
         saved["a.pos"] = "".join("/X ".join(text.split()) + "/X\n" for text in documents).encode()
