@@ -11,9 +11,12 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic as numba_intrinsic
 
 from bigspace.jit import multiply_add
+
+# Callers leave out the first parameter of an intrinsic, which type checkers cannot know.
+intrinsic: Callable[[Any], Any] = numba_intrinsic
 
 LANES = 16
 VECTOR = ir.VectorType(ir.FloatType(), LANES)

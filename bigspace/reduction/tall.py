@@ -1,5 +1,6 @@
 """A dense matrix that lives on the workers, in chunks of rows."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -72,7 +73,7 @@ class Tall:
         writers = []
         for start in range(0, rows, step):
             stop = min(start + step, rows)
-            first, last = np.searchsorted(self.bounds, start, "right") - 1, np.searchsorted(self.bounds, stop)
+            first, last = bisect_right(self.bounds, start) - 1, bisect_left(self.bounds, stop)
             place = (location, start, stop, self.bounds[first:last])
             writers.append(self.runner.submit(_write, *place, chunks=list(self.chunks[first:last])))
         self.runner.gather(writers)
