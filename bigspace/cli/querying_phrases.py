@@ -1,7 +1,7 @@
 """Commands that combine words."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -171,5 +171,5 @@ def reverse_association(
     among: q.Among = None,
 ) -> None:
     """Print what several words bring to mind together, as wheel, driver and bus do car."""
-    options = q.filters(context) | {"method": method, "measure": measure, "window": q.parse_window(window)}
-    print_rows(q.opened(context).reverse_association(q.given_words(context), n, **options), form)
+    options: dict[str, Any] = {"method": method, "measure": measure, "window": q.parse_window(window)}
+    print_rows(q.opened(context).reverse_association(q.given_words(context), n, **options, **q.filters(context)), form)

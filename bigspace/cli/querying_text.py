@@ -66,9 +66,12 @@ def multiwords(
     among: q.Among = None,
 ) -> None:
     """Print the strongest pairs of adjacent content words (--pos any for all words)."""
-    opened, options = q.opened(context), q.filters(context) | {"measure": measure, "min_observed": min_observed}
+    opened, filters = q.opened(context), q.filters(context)
     with q.client_of(scheduler) as client:
-        print_rows(opened.multiwords(n, output=output, client=client, **options), form)
+        print_rows(
+            opened.multiwords(n, output=output, client=client, measure=measure, min_observed=min_observed, **filters),
+            form,
+        )
 
 
 @command()

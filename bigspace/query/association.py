@@ -100,7 +100,7 @@ def _scores(
     """For each item, a row for each model with every term's score. Minus infinity rules a term out."""
     items, places = np.nonzero(cues >= 0)
     distinct, columns = np.unique(cues[items, places], return_inverse=True)
-    shares = 1 / np.bincount(items)[items] if len(items) else []
+    shares = 1 / np.bincount(items)[items]
     means = sparse((shares, (items, columns)), shape=(len(cues), len(distinct)), dtype=np.float32)
     if method != "similarity":
         check_measure(measure)

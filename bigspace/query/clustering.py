@@ -98,7 +98,8 @@ def hierarchy(space: BaseSpace, rows: np.ndarray, method: str) -> np.ndarray:
 
 def _around_medoids(distances: np.ndarray, k: int) -> np.ndarray:
     """Kaufman and Rousseeuw's PAM: medoids chosen greedily, then the best swap for as long as one helps."""
-    medoids, nearest = [], np.full(len(distances), 2, np.float32)
+    medoids: list[int] = []
+    nearest = np.full(len(distances), 2, np.float32)
     for _ in range(k):
         costs = np.minimum(distances, nearest).sum(axis=1, dtype=np.float64)
         costs[medoids] = np.inf
@@ -156,7 +157,7 @@ def _refine(assign: Callable[[np.ndarray], Any], centres: np.ndarray) -> tuple[n
             labels.append(part_labels)
             cosines.append(part_cosines)
             sums += part_sums
-        centres = np.where(sums.any(axis=1)[:, None], unit_rows(sums), centres)
+        centres = np.where(sums.any(axis=1, keepdims=True), unit_rows(sums), centres)
         before, fit = fit, float(np.concatenate(cosines).mean(dtype=np.float64))
         if fit - before < SETTLED:
             break

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from bigspace.errors import BigspaceError
 from bigspace.query.base import BaseSpace, Words
@@ -142,14 +143,19 @@ def multiwords(
         raise BigspaceError("terms.multiwords takes forms or lemmas, not stems. Use a space with another terms.unit.")
     if lookup.pos is not None and not filters.get("pos") and (lookup.pos == "NOUN").any():
         filters["pos"] = "content"
-    among = space.candidates(**filters | {"min_count": max(filters.get("min_count") or 0, min_observed)})
+    filters["min_count"] = max(filters.get("min_count") or 0, min_observed)
+    among = space.candidates(**filters)
+    if output:
+        space.check_output(output)
     assert lookup.frequency is not None and among is not None
     best = []
     # Each pass over the corpus takes as many first words as memory allows.
     for start, stop in balanced_ranges(np.minimum(lookup.frequency, len(space)) * among + 1, PAIRS_IN_MEMORY):
         firsts = np.zeros(len(space), bool)
         firsts[start:stop] = among[start:stop]
-        count = partial(_adjacent, source, lookup.row_of, np.append(firsts, False), np.append(among, False))
+        count = partial(
+            _adjacent, source, pa.array(space.words, pa.string()), np.append(firsts, False), np.append(among, False)
+        )
         counts = add_up(spread(count, source.corpus.shards, client))
         row_totals, column_totals = counts.sum(axis=1) * 1.0, counts.sum(axis=0) * 1.0
         counts = counts[:-1, :-1]
@@ -170,13 +176,11 @@ def multiwords(
     return table
 
 
-def _adjacent(
-    source: "WordSource", row_of: dict[str, int], firsts: np.ndarray, seconds: np.ndarray, shard: "Shard"
-) -> Matrix:
+def _adjacent(source: "WordSource", names: pa.Array, firsts: np.ndarray, seconds: np.ndarray, shard: "Shard") -> Matrix:
     """Pairs with nothing between them, not even a comma. The last row and column complete the marginals."""
-    words, side, other = source.read(shard, ["document", "sentence"]), source.config.terms, len(row_of)
+    words, side, other = source.read(shard, ["document", "sentence"]), source.config.terms, len(names)
     tokens = np.flatnonzero(words.is_word)
-    terms = numbered(words.terms(side.unit)[tokens], row_of)
+    terms = numbered(words.terms(side.unit)[tokens], names)
     terms[(terms < 0) | ~has_pos(words, side, tokens)] = other
     counted = words.is_word.copy()
     if words.merges:

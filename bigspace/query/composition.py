@@ -160,7 +160,7 @@ def substitutes(space: BaseSpace, word: str, sentence: str, n: int = 10, **filte
     among = space.candidates(**filters)
     scores = np.sqrt(np.maximum(cosines, 0).prod(axis=0)) * (1 if among is None else among)
     scores[np.append(rows, context)] = 0
-    best = np.argsort(-scores, kind="stable")[: how_many(n, np.count_nonzero(scores))]
+    best = np.argsort(-scores, kind="stable")[: how_many(n, int(np.count_nonzero(scores)))]
     return pd.DataFrame(
         {"word": space.names(best), "score": scores[best], "similarity": cosines[0, best], "fit": cosines[1, best]}
     )

@@ -124,8 +124,8 @@ def _search(space: BaseSpace, origin: Origin, term: str, context: str | None, wi
             farthest = WHOLE_SENTENCE[1] if mine.kind == "sentence" else mine.left if found[1] == "L" else mine.right
             low, high = int(found[2] or 1), int(found[2] or farthest)
             return _Search(source, term, word, (-high, -low) if found[1] == "L" else (low, high))
-    if context not in origin.context_words[0]:
-        known = source.config.features.unit != source.config.terms.unit and context.lower() in origin.context_words[0]
+    if not origin.is_context_word(context):
+        known = source.config.features.unit != source.config.terms.unit and origin.is_context_word(context.lower())
         context = context.lower() if known else space.names(space.find(context))[0]
     left, right = (WHOLE_SENTENCE[1],) * 2 if window is None else sides(window)
     return _Search(source, term, context, (-left, right))

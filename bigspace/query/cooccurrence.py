@@ -107,28 +107,35 @@ def recounted(space: BaseSpace, rows: np.ndarray, window: Window, client: Any = 
     offsets, origin = distances(window), Origin.of(space.store)
     distinct, places = np.unique(rows, return_inverse=True)
     names, frequency = origin.context_words
-    column_of = dict(zip(names.tolist(), range(len(names)), strict=True))
-    count = partial(_count_shard, origin.source, pa.array(space.names(distinct), pa.string()), column_of, offsets)
+    count = partial(_count_shard, origin.source, pa.array(space.names(distinct), pa.string()), names, offsets)
     counts = add_up(spread(count, origin.source.corpus.shards, client))[places]
     span = float(len(offsets))
-    return Cooccurrences(counts[:, :-1], names, counts.sum(axis=1) * 1.0, span * frequency, span * origin.total)
+    return Cooccurrences(
+        counts[:, :-1],
+        names.to_numpy(zero_copy_only=False),
+        counts.sum(axis=1) * 1.0,
+        span * frequency,
+        span * origin.total,
+    )
 
 
 def _count_shard(
-    source: "WordSource", nodes: pa.Array, column_of: dict[str, int], offsets: np.ndarray, shard: "Shard"
+    source: "WordSource", nodes: pa.Array, contexts: pa.Array, offsets: np.ndarray, shard: "Shard"
 ) -> Matrix:
     """One more column, the last, counts the words that are no contexts."""
     words, features = source.read(shard, ["document", "sentence"]), source.config.features
     tokens, rows = occurrences(words, source.config.terms, nodes)
-    shape = len(nodes), len(column_of) + 1
+    shape = len(nodes), len(contexts) + 1
     if not len(tokens):
         return sparse(shape, dtype=np.int64)
     around = Surroundings(words, tokens)
 
     def count(some: slice) -> Matrix:
         whose, neighbours = around.at(offsets[some])
-        columns = numbered(words.terms(features.unit)[neighbours], column_of)
-        columns[(columns < 0) | ~has_pos(words, features, neighbours)] = len(column_of)
+        columns = numbered(words.terms(features.unit)[neighbours], contexts)
+        columns[(columns < 0) | ~has_pos(words, features, neighbours)] = len(contexts)
+        if shape[0] * shape[1] < 4 * len(columns):  # as for "the", whose pairs would take long to sort
+            return sparse(np.bincount(rows[whose] * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(shape))
         return sparse((np.ones(len(columns), np.int64), (rows[whose], columns)), shape=shape)
 
     return add_up(map(count, slices(len(offsets), max(1, PAIRS_AT_ONCE // len(tokens)))))

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -94,7 +95,8 @@ def _weighted(space: BaseSpace, rows: np.ndarray, counts: np.ndarray) -> np.ndar
     )
     if isinstance(measure := scorer.measure, Weighting):
         sums = np.array([block.row_sums(values) for values in measure.summands(block.data)])
-        scores = TRANSFORMS[settings.transform](measure.local(counts) * measure.overall(sums, len(context.marginals)))
+        transform: Any = TRANSFORMS[settings.transform]
+        scores = transform(measure.local(counts) * measure.overall(sums, len(context.marginals)))
     else:
         length = smoothed(counts.sum(keepdims=True), space.store.array("marginals/columns_0"), settings)
         column = Block(np.arange(len(rows) + 1), np.zeros(len(rows), np.int32), counts)

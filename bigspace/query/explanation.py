@@ -37,7 +37,7 @@ def explain(space: BaseSpace, first: str, second: str, n: int = 20) -> pd.DataFr
     of all shared contexts add up to that cosine.
     """
     scores = _scores(space, space.find([first, second])).astype(np.float64)
-    shared = np.intersect1d(*np.split(scores.indices, scores.indptr[1:2]))
+    shared = np.intersect1d(scores[[0]].indices, scores[[1]].indices)
     contributions = unit_rows(scores)[:, shared].toarray().prod(axis=0)
     order = np.argsort(-contributions, kind="stable")[: how_many(n, len(shared))]
     values = scores[:, shared[order]].toarray()

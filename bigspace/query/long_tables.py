@@ -1,6 +1,6 @@
 """Writing tables that are too long to hold, batch by batch, as Parquet or delimited text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import IO
 
 import numpy as np
@@ -19,7 +19,7 @@ def write_lines(file: IO[bytes], fields: Sequence[pa.Array | np.ndarray], separa
 
 
 def write_long(
-    path: Path, names: dict[str, Sequence[str] | None], batches: Iterable[Sequence[np.ndarray]], *, parquet: bool
+    path: Path, names: Mapping[str, Sequence[str] | None], batches: Iterable[Sequence[np.ndarray]], *, parquet: bool
 ) -> None:
     """A column that has `names` comes as numbers among them. Only a CSV file is made safe for spreadsheets."""
     separator = "," if is_csv(path) else "\t"

@@ -45,7 +45,7 @@ def find_corpus(store: SpaceStore) -> ParsedCorpus | None:
     if record["beside"] and store.location.is_local:
         places.insert(0, Location.of(f"{store.location}/{record['beside']}"))
     found = next((place for place in places if (place / MANIFEST).exists()), None)
-    return found and ParsedCorpus.from_dict(found, record)
+    return ParsedCorpus.from_dict(found, record) if found else None
 
 
 def sides(window: Window) -> tuple[int, int]:
@@ -80,14 +80,17 @@ class Origin:
         """The words in the corpus, rare and stop-listed ones included."""
         return self.store.stages["vocabulary"]["words"]
 
+    def is_context_word(self, word: str) -> bool:
+        return pc.index(self.context_words[0], word).as_py() >= 0
+
     @cached_property
-    def context_words(self) -> tuple[np.ndarray, np.ndarray]:
+    def context_words(self) -> tuple[pa.Array, np.ndarray]:
         """The words that may be contexts, and their frequencies."""
         from bigspace.counting.vocabulary import Vocabulary
 
         location = self.store.path("vocabulary")
         words = Vocabulary.load(location / str((read_attributes(location) or {})["vocabularies"][1]))
-        return words.names[: words.shown].to_numpy(zero_copy_only=False), words.eligible[: words.shown]
+        return words.names[: words.shown], words.eligible[: words.shown]
 
 
 def occurrences(words: Words, side: WordsConfig, wanted: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -104,11 +107,13 @@ def has_pos(words: Words, side: WordsConfig, tokens: np.ndarray) -> np.ndarray:
     return words.text("pos")[tokens].isin(side.pos) if side.pos else np.ones(len(tokens), bool)
 
 
-def numbered(terms: Coded, number_of: dict[str, int]) -> np.ndarray:
-    """Each item's number, or -1."""
-    return terms.compact().each(
-        lambda names: np.array([number_of.get(name, -1) for name in names.to_pylist()], np.int32)
-    )
+def numbered(terms: Coded, names: pa.Array) -> np.ndarray:
+    """Each item's place among `names`, or -1. The few names of the items are hashed, not the many others."""
+    terms = terms.compact().distinct()
+    found = pc.index_in(names, terms.names).fill_null(-1).to_numpy()
+    places, known = np.full(len(terms.names), -1, np.int32), np.flatnonzero(found >= 0)
+    places[found[known]] = known
+    return places[terms.codes]
 
 
 class Surroundings:

@@ -55,6 +55,8 @@ def pairs(
     """
     check_measure(measure)
     separator = None
+    if output:
+        space.check_output(output)
     if isinstance(table, pd.DataFrame):
         given = table
     else:

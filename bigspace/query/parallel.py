@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from contextvars import ContextVar
@@ -17,7 +17,7 @@ MOST_THREADS = 16  # each holds a shard or a tile
 _in_task = ContextVar("in_task", default=False)  # whose core is all that it may use
 
 
-def spread(function: Callable[[Any], T], items: Sequence[Any], client: Any = None) -> Iterator[T]:
+def spread(function: Callable[[Any], T], items: Sequence[Any], client: Any = None) -> Generator[T, None, None]:
     """`function` of each item, in order. Only a few calls run ahead, so the caller may stop early."""
     if client is None and (CORES == 1 or len(items) == 1 or _in_task.get()):
         yield from map(function, items)
@@ -26,18 +26,15 @@ def spread(function: Callable[[Any], T], items: Sequence[Any], client: Any = Non
         if client is None:
             slots = min(CORES, MOST_THREADS)
             stack.enter_context(_libraries().limit(limits=1, user_api="blas"))
-            submit = partial(stack.enter_context(ThreadPoolExecutor(slots)).submit, _call, function=function)
+            start, shared = stack.enter_context(ThreadPoolExecutor(slots)).submit, function
         else:
             slots = max(1, sum(client.nthreads().values()))
-            shared = client.submit(partial(_itself, function), pure=False)
-
-            def submit(item: Any) -> Any:  # type: ignore[misc]
-                return client.submit(partial(_call, item), shared, pure=False)
-
+            start = partial(client.submit, pure=False)
+            shared = start(partial(_itself, function))  # type: ignore[assignment]
         running: deque[Any] = deque()
         stack.callback(lambda: [future.cancel() for future in running])
         for item in items:
-            running.append(submit(item))
+            running.append(start(partial(_call, item), shared))
             if len(running) > 2 * slots:
                 yield running.popleft().result()
         while running:

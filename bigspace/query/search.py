@@ -159,7 +159,8 @@ class Search:
             return np.empty((0, k), np.int64), np.empty((0, k))
         best = [Best(part.stop - part.start, k + (0 if exclude is None else exclude.shape[1])) for part in parts]
         self._scan(scores, parts, among, lambda number, tile, rows: best[number].offer(tile, rows))
-        return without(*map(np.concatenate, zip(*(part.result() for part in best), strict=True)), exclude, k)
+        found, values = map(np.concatenate, zip(*(part.result() for part in best), strict=True))
+        return without(found, values, exclude, k)
 
     def _scan(self, scores: Scores, parts: list[slice], among: np.ndarray | None, visit: Callable[..., None]) -> None:
         """Calls `visit(number of the part, its scores, their rows)` for every tile. Each block is read once."""

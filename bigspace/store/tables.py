@@ -19,7 +19,7 @@ from bigspace.store.location import Location
 
 SEPARATORS = ("\t", ";", ",", "|", " ")  # the earlier wins a tie: 7,5 may be a number
 SAMPLE_ROWS = 200
-WORD_HEADERS = ("word", "words", "term", "terms", "lemma", "item", "stimulus")
+WORD_HEADERS = ("word", "words", "term", "terms", "lemma", "stimulus")
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 
 Path = str | os.PathLike[str]
@@ -146,14 +146,30 @@ def as_text(field: str) -> str:
 
 
 def read_words(path: Path, *, encoding: str = "utf-8") -> list[str]:
-    """A word list: a word a line, or the first column of a CSV or TSV file. Lines after "# " are comments."""
+    """A word list: a word a line, or a column of a CSV or TSV file. Lines after "# " are comments."""
     text = read_text(path, encoding)
     if re.search(r"\.[ct]sv(\.\w+)?$", str(path).lower()):
-        words = [row[0] for row in parse_table(text, str(path), separators=SEPARATORS[:3]).rows]
-        words = words[words[0].strip().lower() in WORD_HEADERS :]
+        words = _word_column(parse_table(text, str(path), separators=SEPARATORS[:3]).rows, str(path))
     else:
         words = [line.strip().partition("\t")[0] for line in re.split("[\r\n]", text)]
-    return [word.strip() for word in words if word.strip() and not word.startswith("# ")]
+    if not (words := [word.strip() for word in words if word.strip() and not word.startswith("# ")]):
+        raise BigspaceError(f"{path} lists no words. Write a word on each line.")
+    return words
+
+
+def _word_column(rows: list[list[str]], name: str) -> list[str]:
+    """What stands under a header such as "word", or else the first column that is not all numbers."""
+    for number, row in enumerate(rows[: 1 if len(rows[0]) == 1 else 3]):
+        is_header = not any(NUMBER.fullmatch(field.strip()) for field in row)
+        for place, field in enumerate(row):
+            if is_header and field.strip().lower() in WORD_HEADERS:
+                return [below[place] for below in rows[number + 1 :]]
+    has_numbers = [any(NUMBER.fullmatch(field.strip()) for field in row[1:]) for row in rows]
+    rows = rows[len(rows) > 1 and not has_numbers[0] and all(has_numbers[1:]) :]  # a header of other names
+    for column in zip(*rows, strict=True):
+        if len(rows[0]) == 1 or not all(NUMBER.fullmatch(field.strip() or "0") for field in column):
+            return list(column)
+    raise BigspaceError(f'{name} has only numbers. Put the words in a column headed "word".')
 
 
 def format_rows(rows: Iterable[Iterable[Any]], separator: str = "\t") -> str:

@@ -24,7 +24,9 @@ def test_a_concordance_restores_the_text(english):
         ["story", "It was a red", "dog", ", and there is no cat that isn't afraid of it."],
     ]
     assert len(english.concordance("dog", n=None)) == english.lookup.frequency[english.find("dog")]
-    assert english.concordance("dog", "Chased", window=(0, 1))["keyword"].tolist()[:2] == ["dog", "Dogs"]
+    assert (
+        english.concordance("dog", "Chased", window=(0, 1))["right"].str.startswith("chased").tolist()[:3] == [True] * 3
+    )
     assert english.concordance("dog", "soup").empty
 
 

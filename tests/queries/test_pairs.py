@@ -91,6 +91,8 @@ def test_a_written_table_reads_back(rows, separator):
         ("list.txt", "\ufeff# animals\r\nNA\r\n\r\n sea lion \t12\r\n"),
         ("list.csv", "Word;count\nNA;1\nsea lion;2\n"),
         ("list.csv", "NA\nsea lion\n"),
+        ("list.csv", "Counts,Items\nfrequency,word\n1,NA\n2,sea lion\n"),
+        ("list.tsv", "no\tanimal\tcount\n1\tNA\t5\n2\tsea lion\t7\n"),
     ],
 )
 def test_word_lists(tmp_path, name, text):
