@@ -43,6 +43,8 @@ class _Reader:
         if start.startswith(FASTTEXT_MODEL):
             raise BigspaceError(f"{path} is a whole fastText model. Import the .vec file that goes with it.")
         first, _, rest = start.removeprefix(b"\xef\xbb\xbf").lstrip().partition(b"\n")
+        if b"\r" in first.strip():
+            raise BigspaceError(f"{path} ends its lines with carriage returns alone. Save it with Unix line ends.")
         fields = first.split()
         self.count = int(fields[0]) if len(fields) == 2 and all(map(bytes.isdigit, fields)) else None
         if self.count is None:

@@ -115,6 +115,7 @@ def test_files_of_other_tools_are_imported(tmp_path, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        (b"a 1 2\rb 3 4\r", "carriage returns"),
         (b"", "not in the format"),
         (b"just some text\n", "not in the format"),
         (b"3 2\na 1 2\nb 3 4\n", "announces 3"),

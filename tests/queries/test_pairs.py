@@ -68,6 +68,11 @@ def test_unclear_columns_are_asked_for_and_the_input_is_safe(english, tmp_path):
     )
 
 
+def test_a_table_without_rows_gets_the_columns(english, tmp_path):
+    (tmp_path / "in.csv").write_text("prime,target\n")
+    assert english.pairs(tmp_path / "in.csv", tmp_path / "out.csv").shape == (0, 13)
+
+
 def test_imported_vectors_say_why_they_have_no_counts(imported):
     table = imported(["a", "b"], [[1, 0], [1, 1]]).pairs(
         pd.DataFrame({"x": ["a"], "y": ["b"]}, index=[7]), metric="angle"
