@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bigspace.counting.hashing import hash_bytes
+from bigspace.counting.hashing import hash_bytes, number_pairs
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Coded:
 
     def each(self, function: Callable[[pa.Array], pa.Array | np.ndarray]) -> np.ndarray:
         """For every item, what `function` says of its name."""
-        return np.asarray(function(self.names))[self.codes]
+        return np.asarray(function(self.names)).take(self.codes)
 
     def isin(self, names: Sequence[str]) -> np.ndarray:
         return self.each(lambda mine: pc.is_in(mine, pa.array(names, pa.string())))
@@ -62,10 +62,12 @@ class Coded:
 
     def join(self, other: "Coded", separator: str) -> "Coded":
         """Item by item, `self + separator + other`."""
-        pairs = Coded.of(pa.array(self.codes.astype(np.int64) << 32 | other.codes))
-        keys = pairs.names.to_numpy()
-        left, right = self.names.take(keys >> 32), other.names.take(keys & 0xFFFFFFFF)
-        return Coded(pairs.codes, pc.binary_join_element_wise(left, right, separator))
+        codes, left, right = pair_up(self.codes, other.codes)
+        return Coded(codes, pc.binary_join_element_wise(self.names.take(left), other.names.take(right), separator))
+
+
+def pair_up(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return number_pairs(left.astype(np.int32), right.astype(np.int32))  # copies, so that one compiled form serves all
 
 
 def concatenate(parts: Sequence[Coded]) -> Coded:

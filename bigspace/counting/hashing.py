@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bigspace.jit import kernel
+from bigspace.jit import kernel, prefetch
 
 
 @kernel
@@ -18,11 +18,68 @@ def mix(value: np.uint64) -> np.uint64:
 def hash_bytes(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     hashes = np.empty(len(offsets) - 1, np.uint64)
     for item in range(len(hashes)):
-        value = np.uint64(0)
-        for position in range(offsets[item], offsets[item + 1]):
-            value = mix(value ^ np.uint64(data[position]))
+        start, stop = np.uint64(offsets[item]), np.uint64(offsets[item + 1])
+        value = mix(stop - start)
+        for first in range(start, stop, np.uint64(8)):
+            word = np.uint64(0)
+            for position in range(first, min(first + np.uint64(8), stop)):
+                word = word << np.uint64(8) | np.uint64(data[position])
+            value = mix(value ^ word)
         hashes[item] = value
     return hashes
+
+
+@kernel
+def hash_table(hashes: np.ndarray) -> np.ndarray:
+    """For `look_up`: rows of a hash and its place in `hashes` plus 1, with a third or more of them empty."""
+    table = np.zeros((_table_size(len(hashes)), 2), np.uint64)
+    for place, value in enumerate(hashes):
+        table[_slot(table, value)] = value, np.uint64(place + 1)
+    return table
+
+
+@kernel
+def look_up(table: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    """The place of each hash, or 0 if it has none."""
+    places = np.empty(len(hashes), np.int32)
+    for item, value in enumerate(hashes):
+        prefetch(table, 2 * (np.int64(hashes[min(item + 16, len(hashes) - 1)]) & (len(table) - 1)))
+        places[item] = max(np.int64(table[_slot(table, value), 1]) - 1, 0)
+    return places
+
+
+@kernel
+def number_pairs(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each pair of codes a number that equal pairs share, and the two codes of each number."""
+    keys = left.astype(np.int64) << 32 | right
+    table, distinct = np.zeros(_table_size(len(keys)), np.int32), np.empty(len(keys), np.int64)
+    numbers, count, mask = np.empty(len(keys), np.int32), 0, len(table) - 1
+    for item, key in enumerate(keys):
+        prefetch(table, np.int64(mix(np.uint64(keys[min(item + 16, len(keys) - 1)]))) & mask)
+        slot = np.int64(mix(np.uint64(key))) & mask
+        while table[slot] and distinct[table[slot] - 1] != key:
+            slot = (slot + 1) & mask
+        if not table[slot]:
+            distinct[count] = key
+            table[slot] = count = count + 1
+        numbers[item] = table[slot] - 1
+    return numbers, distinct[:count] >> 32, distinct[:count] & 0xFFFFFFFF
+
+
+@kernel
+def _table_size(items: int) -> int:
+    size = 2
+    while size < 1.5 * items:
+        size *= 2
+    return size
+
+
+@kernel(inline="always")
+def _slot(table: np.ndarray, value: np.uint64) -> int:
+    slot = np.int64(value) & (len(table) - 1)
+    while table[slot, 1] and table[slot, 0] != value:
+        slot = (slot + 1) & (len(table) - 1)
+    return slot
 
 
 @kernel

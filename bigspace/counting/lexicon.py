@@ -52,7 +52,7 @@ class Lexicon:
 
         def numbers(vocabulary: Vocabulary, side: WordsConfig) -> np.ndarray:
             eligible = words.text("pos").isin(side.pos) if side.pos else None
-            return np.where(words.is_word, vocabulary.encode(words.terms(side.unit), eligible), np.int32(-1))
+            return _only(words.is_word, vocabulary.encode(words.terms(side.unit), eligible))
 
         terms = numbers(self.terms, config.terms)
         alike = self.features is self.terms and (config.features.unit, config.features.pos) == (
@@ -62,8 +62,8 @@ class Lexicon:
         features = terms if alike else numbers(self.features, config.features)
         if sampled:
             kept = self._sample(words, terms, features, context)
-            terms = np.where(kept, terms, np.int32(-1))
-            features = terms if alike else np.where(kept, features, np.int32(-1))
+            terms = _only(kept, terms)
+            features = terms if alike else _only(kept, features)
         return Encoded(words, terms, features)
 
     def _sample(self, words: Words, terms: np.ndarray, features: np.ndarray, context: ContextConfig) -> np.ndarray:
@@ -78,6 +78,11 @@ class Lexicon:
             rate = np.where(terms >= 0, rate, rates(self.features, features))
         starts = words.starts("sentence")
         return draw(sentence_hashes(words), starts, context.seed) < rate
+
+
+def _only(kept: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """-1 for the others. `np.where` would branch on each, and take several times as long."""
+    return numbers | kept.view(np.int8) - np.int8(1)
 
 
 def sentence_hashes(words: Words) -> np.ndarray:

@@ -12,7 +12,7 @@ from dask.delayed import Delayed
 
 from bigspace.config import fingerprint
 from bigspace.corpus.parsed import Shard
-from bigspace.counting.coded import Coded, hash_strings
+from bigspace.counting.coded import Coded, hash_strings, pair_up
 from bigspace.counting.shuffle import Parts, reduce_section, regroup
 from bigspace.store.location import Location
 from bigspace.store.spill import decode_table, encode_table, read_section, write_sections
@@ -46,10 +46,8 @@ def count_items(columns: dict[str, Coded], weights: np.ndarray | None = None) ->
     codes, size = first.codes, len(first.names)
     members = [np.arange(size)]
     for column in others:
-        combined = Coded.of(pa.array(codes.astype(np.int64) << 32 | column.codes))
-        keys = combined.names.to_numpy()
-        members = [member[keys >> 32] for member in members] + [keys & 0xFFFFFFFF]
-        codes, size = combined.codes, len(keys)
+        codes, earlier, own = pair_up(codes, column.codes)
+        members, size = [*(member[earlier] for member in members), own], len(own)
     if weights is None:
         counts = np.bincount(codes, minlength=size)
     else:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bigspace.counting.coded import Coded, hash_strings
+from bigspace.counting.hashing import hash_table, look_up
 from bigspace.store.arrays import read_array, read_attributes, write_table
 from bigspace.store.location import Location
 
@@ -61,7 +62,7 @@ class Vocabulary:
         )
 
     def __sizeof__(self) -> int:
-        return self.names.nbytes + 32 * len(self)
+        return self.names.nbytes + 48 * len(self)
 
     @property
     def numbers(self) -> int:
@@ -69,21 +70,18 @@ class Vocabulary:
         return len(self) * (1 if np.array_equal(self.frequency, self.eligible) else 2)
 
     @cached_property
-    def _by_hash(self) -> tuple[np.ndarray, np.ndarray]:
-        hashes = hash_strings(self.names)
-        order = np.argsort(hashes).astype(np.int32)
-        return hashes[order], order
+    def _table(self) -> np.ndarray:
+        return hash_table(hash_strings(self.names))
 
     def find(self, names: pa.Array) -> np.ndarray:
         """Each name's number, or -1."""
         if not len(self):
             return np.full(len(names), -1, np.int32)
-        hashes, order = self._by_hash
-        found = order[np.searchsorted(hashes[:-1], hash_strings(names))]
+        found = look_up(self._table, hash_strings(names))
         return np.where(np.asarray(pc.equal(self.names.take(found), names)), found, np.int32(-1))
 
     def encode(self, items: Coded, eligible: np.ndarray | None = None) -> np.ndarray:
         numbers = items.each(self.find)
         if eligible is not None:
-            numbers[~eligible & (numbers >= 0)] += len(self)
+            numbers += (~eligible & (numbers >= 0)) * np.int32(len(self))
         return numbers
