@@ -40,8 +40,8 @@ def descend(
     bias, length = width, width + SQUARED_LENGTH - BIAS
     history, bias_history = width + VECTOR_HISTORY - BIAS, width + BIAS_HISTORY - BIAS
     for factor in (left, right):
-        for i in range(len(factor)):
-            factor[i, length] = dot(width, factor, i, factor, i)
+        for row in range(len(factor)):
+            factor[row, length] = dot(width, factor, row, factor, row)
     loss, one, two = 0.0, np.float32(1), np.float32(2)
     for cell in range(len(rows)):
         ahead = min(cell + LOOKAHEAD, len(rows) - 1)
