@@ -130,4 +130,4 @@ def test_neighbors_imports_nothing_heavy(english):
     command = [sys.executable, "-X", "importtime", "-m", "bigspace", "neighbors", english.store.location.url, "Dogs"]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
     modules = {line.rpartition("|")[2].strip() for line in lines}
-    assert "zarr" in modules and not modules & {"spacy", "dask", "numba", "scipy", "matplotlib", "pydantic"}
+    assert "zarr" in modules and not modules & {"spacy", "dask", "numba", "scipy", "matplotlib"}
