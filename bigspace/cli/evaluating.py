@@ -1,5 +1,6 @@
 """Commands that evaluate spaces."""
 
+import re
 import sys
 from collections.abc import Iterable
 from typing import Annotated, Any
@@ -171,7 +172,7 @@ def sweep(
             raise BigspaceError(
                 f"--grid takes each key once, with its values, as in reduce.dim=100,300. Mend {entry!r}."
             )
-        found = parse_value(f"[{listed}]")
+        found = [parse_value(item.strip()) for item in re.split(r",(?![^\[]*\])", listed)]  # not within brackets
         # The values may stand in brackets too.
         values[key] = found[0] if len(found) == 1 and isinstance(found[0], list) else found
     cluster = {"cluster.workers": workers, "cluster.memory": memory, "cluster.scheduler": scheduler}
