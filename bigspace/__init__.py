@@ -8,6 +8,10 @@ from bigspace.errors import BigspaceError
 if TYPE_CHECKING:
     from bigspace.config import Config, load_config
     from bigspace.evaluation.api import association_items, evaluate
+    from bigspace.operation.planning import plan
+    from bigspace.operation.submitting import submit
+    from bigspace.operation.verifying import verify
+    from bigspace.operation.watching import cancel, status
     from bigspace.pipeline import build
     from bigspace.query.corpus_export import export_corpus
     from bigspace.query.space import Space, import_vectors, open
@@ -20,12 +24,17 @@ __all__ = [
     "Space",
     "association_items",
     "build",
+    "cancel",
     "evaluate",
     "export_corpus",
     "import_vectors",
     "load_config",
     "open",
+    "plan",
+    "status",
+    "submit",
     "sweep",
+    "verify",
 ]
 
 # Imported on first use, so that a query never waits for Dask, spaCy or numba.
@@ -40,6 +49,11 @@ _MODULE_OF = {
     "association_items": "evaluation.api",
     "evaluate": "evaluation.api",
     "sweep": "sweeping",
+    "plan": "operation.planning",
+    "submit": "operation.submitting",
+    "status": "operation.watching",
+    "cancel": "operation.watching",
+    "verify": "operation.verifying",
 }
 
 

@@ -1,39 +1,51 @@
 """Commands that make spaces."""
 
+import signal
+import sys
 from typing import Annotated
 
 import typer
 
 import bigspace
 from bigspace.cli.common import ConfigOption, MemoryOption, SchedulerOption, SetOption, WorkersOption, parse_settings
-from bigspace.errors import unknown
+from bigspace.errors import RESUME, unknown
 
 app = typer.Typer()
+
+CorpusArgument = Annotated[
+    list[str] | None, typer.Argument(metavar="CORPUS...", help="Files, folders, globs or URLs, or a parsed corpus.")
+]
+OutputOption = Annotated[str | None, typer.Option("--output", "-o", metavar="SPACE", help="The Zarr store to write.")]
+UntilOption = Annotated[
+    str, typer.Option(metavar="STAGE", help="Stop after parse, vocabulary, count, score or reduce.")
+]
 
 
 @app.command()
 def build(
-    corpus: Annotated[
-        list[str] | None, typer.Argument(metavar="CORPUS...", help="Files, folders, globs or URLs, or a parsed corpus.")
-    ] = None,
-    output: Annotated[
-        str | None, typer.Option("--output", "-o", metavar="SPACE", help="The Zarr store to write.")
-    ] = None,
+    corpus: CorpusArgument = None,
+    output: OutputOption = None,
     config: ConfigOption = None,
     settings: SetOption = None,
-    until: Annotated[
-        str, typer.Option(metavar="STAGE", help="Stop after parse, vocabulary, count, score or reduce.")
-    ] = "reduce",
+    until: UntilOption = "reduce",
     workers: WorkersOption = None,
     memory: MemoryOption = None,
     scheduler: SchedulerOption = None,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress.")] = False,
 ) -> None:
     """Build a space from a corpus. The same command again resumes it, or brings it up to date."""
-    loaded = bigspace.load_config(config, parse_settings(settings))
-    bigspace.build(
-        corpus, output, loaded, until=until, workers=workers, memory=memory, scheduler=scheduler, quiet=quiet
-    )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # how a batch system or a container ends it
+    try:
+        from bigspace.operation.planning import refuse_if_hopeless
+        from bigspace.pipeline import complete
+
+        loaded = bigspace.load_config(config, parse_settings(settings))
+        loaded = complete(loaded, corpus, output, workers=workers, memory=memory, scheduler=scheduler)
+        refuse_if_hopeless(loaded, until, quiet=quiet)
+        bigspace.build(config=loaded, until=until, quiet=quiet)
+    except KeyboardInterrupt:
+        print(f"Interrupted. {RESUME}", file=sys.stderr)
+        raise typer.Exit(130) from None
 
 
 @app.command()

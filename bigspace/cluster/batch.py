@@ -12,14 +12,16 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import dask
 from distributed import Client, Security
-from platformdirs import user_cache_path
+from distributed.deploy.spec import ProcessInterface
 
 from bigspace.cluster.local import WORKER_ENVIRONMENT, check_memory
 from bigspace.config import ClusterConfig
+from bigspace.corpus.models import cache_folder
 from bigspace.errors import BigspaceError, require
 from bigspace.progress import Reporter
 
@@ -93,22 +95,17 @@ def require_batch_system(settings: ClusterConfig) -> Any:
 def batch_client(settings: ClusterConfig, reporter: Reporter, logs: str | None) -> Iterator[Client]:
     kind, logs = require_batch_system(settings), logs or os.path.abspath("bigspace.workers")
     options = cluster_options(settings, logs)
-    # Whoever reaches a scheduler can run code as its owner, and a batch system's network is shared.
-    security = Security()
-    if not security.tls_ca_file:
-        require("cryptography", "hpc")
-        security = Security.temporary()
-    for folder in (logs, user_cache_path("bigspace")):
-        os.makedirs(folder, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="keys-", dir=user_cache_path("bigspace")) as keys:
+    os.makedirs(logs, exist_ok=True)
+    with _security() as security:
         try:
-            cluster = kind(**options, security=security, shared_temp_directory=keys, silence_logs=logging.CRITICAL)
+            job_class = _reporting_refusals(kind.job_cls, settings, reporter)
+            cluster = kind(**options, job_cls=job_class, security=security, silence_logs=logging.CRITICAL)
         except (ValueError, RuntimeError) as error:
             raise BigspaceError(f"Cannot start a scheduler: {error.__cause__ or error}. Check [cluster].") from None
         with cluster, Client(cluster, security=security, set_as_default=False) as client:
-            _first_job(cluster, settings)
             most = batch_size(settings)[0] // settings.cores
             least = 1 if settings.min_workers is None else math.ceil(settings.min_workers / settings.cores)
+            cluster.scale(jobs=max(1, least))
             cluster.adapt(minimum_jobs=least, maximum_jobs=most, **ADAPTING)
             reporter.note(f"Asking {settings.kind} for up to {most} job(s). Their logs go to {logs}")
             ended = threading.Event()
@@ -119,12 +116,52 @@ def batch_client(settings: ClusterConfig, reporter: Reporter, logs: str | None) 
                 ended.set()
 
 
+@contextmanager
+def _security() -> Iterator[Security]:
+    """Always TLS: whoever reaches a scheduler can run code as its owner, and a batch system's network is shared."""
+    if Security().tls_ca_file:
+        yield Security(require_encryption=True)
+        return
+    require("cryptography", "hpc")
+    made = Security.temporary()
+    os.makedirs(cache_folder(), exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="keys-", dir=cache_folder()) as private:
+        files = {"cert": Path(private, "cert.pem"), "key": Path(private, "key.pem")}
+        files["cert"].write_text(made.tls_ca_file)
+        files["key"].write_text(made.tls_worker_key)
+        roles = {f"tls_{role}_{part}": str(files[part]) for role in ("client", "scheduler", "worker") for part in files}
+        yield Security(tls_ca_file=str(files["cert"]), **roles)
+
+
+def _reporting_refusals(job_class: Any, settings: ClusterConfig, reporter: Reporter) -> type:
+    """Adaptive scaling would swallow a refusal. It is an error unless other jobs were taken, as under a quota."""
+
+    class Job(job_class):
+        any_taken = False
+
+        async def _submit_job(self, script: str) -> str:
+            answer = await super()._submit_job(script)
+            Job.any_taken = True
+            return answer
+
+        async def start(self) -> None:
+            try:
+                await super().start()
+            except RuntimeError as error:
+                self.job_id = ""  # in no listing, so it is asked for again later
+                if not Job.any_taken:
+                    reporter.stop(refusal(settings, str(error).rpartition("stderr:")[2]))
+                await ProcessInterface.start(self)
+
+    return Job
+
+
 def _mind_jobs(cluster: Any, settings: ClusterConfig, reporter: Reporter, logs: str, ended: threading.Event) -> None:
     """Dask takes a job that has ended for one that still waits. Once it is forgotten, another is asked for."""
     fruitless, fruitful = 0, set()
     while not ended.wait(min(SECONDS_BETWEEN_LISTINGS, settings.timeout / 2)):
         with suppress(OSError, RuntimeError, subprocess.SubprocessError):  # the next listing may succeed
-            jobs = {name: job.job_id for name, job in list(cluster.workers.items()) if job.job_id}
+            jobs = {name: job.job_id for name, job in list(cluster.workers.items()) if job.job_id is not None}
             joined = {str(name) for name in cluster.observed}
             fruitful |= {jobs[name] for name in jobs if joined & {name, f"{name}-0"}}
             listing = subprocess.run(LIST_JOBS[settings.kind], capture_output=True, text=True, check=True, timeout=60)
@@ -140,19 +177,6 @@ def _mind_jobs(cluster: Any, settings: ClusterConfig, reporter: Reporter, logs: 
                 )
             elif gone:
                 cluster.sync(cluster.scale_down, gone)
-
-
-def _first_job(cluster: Any, settings: ClusterConfig) -> None:
-    """Submits one job and waits for the answer, as adaptive scaling would swallow a refusal."""
-
-    async def submit() -> None:
-        cluster.scale(jobs=1)
-        await cluster
-
-    try:
-        cluster.sync(submit)
-    except RuntimeError as error:
-        raise refusal(settings, str(error).rpartition("stderr:")[2]) from None
 
 
 def refusal(settings: ClusterConfig, answer: str) -> BigspaceError:

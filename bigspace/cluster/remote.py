@@ -1,12 +1,14 @@
 """A scheduler that is already running."""
 
 import json
+import logging
 import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from distributed import Client, Security
+from distributed.utils import silence_logging_cmgr
 
 from bigspace.config import ClusterConfig
 from bigspace.errors import BigspaceError
@@ -27,19 +29,20 @@ def remote_client(settings: ClusterConfig) -> Iterator[Client]:
             f"{address} uses TLS, and Dask's configuration has no certificates. Set distributed.comm.tls.ca-file, "
             ".client.cert and .client.key there, or as DASK_DISTRIBUTED__COMM__TLS__CA_FILE and so on."
         )
-    try:
-        client = Client(address, timeout=patience, set_as_default=False)
-    except Exception as error:
-        cause = error.__cause__ or error
-        raise BigspaceError(
-            f"Cannot reach a Dask scheduler at {address} ({str(cause).strip() or type(cause).__name__}). "
-            "Check --scheduler, that it is running, and for TLS the tls:// prefix and the certificates."
-        ) from None
-    try:
-        yield client
-    finally:
-        with suppress(OSError):  # the scheduler has gone
-            client.close(timeout=SECONDS_TO_CLOSE)
+    with silence_logging_cmgr(logging.CRITICAL):  # a lost scheduler reaches the user once, as an error
+        try:
+            client = Client(address, timeout=patience, set_as_default=False)
+        except Exception as error:
+            cause = error.__cause__ or error
+            raise BigspaceError(
+                f"Cannot reach a Dask scheduler at {address} ({str(cause).strip() or type(cause).__name__}). "
+                "Check --scheduler, that it is running, and for TLS the tls:// prefix and the certificates."
+            ) from None
+        try:
+            yield client
+        finally:
+            with suppress(OSError):  # the scheduler has gone
+                client.close(timeout=SECONDS_TO_CLOSE)
 
 
 def is_scheduler_file(name: str) -> bool:

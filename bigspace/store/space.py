@@ -30,11 +30,11 @@ class SpaceStore:
     @classmethod
     def open(cls, location: Location) -> Self:
         attributes = _own_attributes(location)
-        if attributes is None:
+        if attributes is None and not (location / BUILD_FOLDER).exists():
             problem = "is not a bigspace space" if location.exists() else "does not exist"
             raise BigspaceError(f"{location} {problem}. Make a space with `bigspace build CORPUS -o SPACE`.")
-        if not attributes["stages"]:
-            raise BigspaceError(f"{location} is not finished. Wait for its build, or run that command again.")
+        if attributes is None or not attributes["stages"]:
+            raise BigspaceError(f"{location} is not finished. See `bigspace status`, or run its build again.")
         return cls(location, attributes)
 
     @classmethod

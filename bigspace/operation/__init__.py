@@ -1,0 +1,1 @@
+"""Planning, submitting, watching and checking builds."""
