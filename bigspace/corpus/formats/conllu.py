@@ -87,8 +87,8 @@ def _read(chunk: Chunk, reading: Reading) -> tuple[list[Document], Annotated]:
     if wants(reading, "pos"):
         universal, own = grid.text(rows, UPOS), grid.text(rows, XPOS)
         columns |= {"pos": universal, "tag": own} if is_given(universal) else {"pos": own} if is_given(own) else {}
-    if wants(reading, "head") and is_given(grid.text(rows, HEAD)):
-        columns |= {"head": layout.head_offsets(grid.numbers(rows, HEAD), None), "relation": grid.text(rows, DEPREL)}
+    if wants(reading, "head") and ((heads := grid.numbers(rows, HEAD)) >= 0).any():
+        columns |= {"head": layout.head_offsets(heads, None), "relation": grid.text(rows, DEPREL)}
     entities = pc.struct_field(pc.extract_regex(misc.dictionary, r"(?:^|\|)NER=(?P<label>[^|\s]+)"), 0)
     if "entity" in (reading.columns or ()) or entities.null_count < len(entities):
         columns["entity"] = renamed(misc, entities.fill_null("O"))

@@ -14,6 +14,7 @@ from bigspace.corpus.pieces import normalize
 from bigspace.corpus.spans import NOT_PLAIN, PADDING, each, encode_spans, matches, respell
 from bigspace.corpus.tokens import COLUMNS_AT_LEVEL, Annotated
 from bigspace.errors import BigspaceError, unknown
+from bigspace.jit import kernel
 
 UNSET = "_"
 NO_LEMMA = r"^(_|<unknown>|\(unknown\))$"
@@ -24,23 +25,19 @@ class Grid:
     """A chunk's lines and their tab-separated fields."""
 
     def __init__(self, chunk: Chunk, reading: Reading) -> None:
-        self.data = np.frombuffer(clean(chunk, reading) + b"\n" + PADDING, np.uint8)
-        low = np.flatnonzero(self.data[: -len(PADDING)] <= ord("\n"))
-        stops = low[self.data[low] >= ord("\t")]
-        self._ends = stops.astype(np.uint32)  # of every field
-        self._starts = np.concatenate([np.zeros(1, np.uint32), self._ends[:-1] + 1])
-        self._last = np.flatnonzero(self.data[stops] == ord("\n"))  # each line's last field
-        self.widths = np.diff(self._last, prepend=-1)
-        self._first = self._last - self.widths + 1
-        self.first_bytes = self.data[self._starts[self._first]]
+        self.data = np.frombuffer(b"\n".join([clean(chunk, reading), PADDING]), np.uint8)
+        # Pages that are never written cost no memory.
+        self._starts, first = np.empty(len(self.data), np.uint32), np.empty(len(self.data), np.uint32)
+        self._first = first[: _find_fields(self.data[: -len(PADDING)], self._starts, first) + 1]
+        self.widths = np.diff(self._first)
+        self.first_bytes = self.data[self._starts[self._first[:-1]]]
 
     def lines(self, rows: np.ndarray) -> pa.DictionaryArray:
-        return encode_spans(self.data, self._starts[self._first[rows]], self._ends[self._last[rows]])
+        return encode_spans(self.data, self._starts[self._first[rows]], self._starts[self._first[rows + 1]] - 1)
 
     def raw(self, rows: np.ndarray, place: int) -> pa.DictionaryArray:
         """One field of each line in `rows`; the last, of a line that is too short."""
-        fields = np.minimum(self._first[rows] + place, self._last[rows])
-        return encode_spans(self.data, self._starts[fields], self._ends[fields])
+        return encode_spans(self.data, *_field_spans(self._starts, self._first, rows, place))
 
     def text(self, rows: np.ndarray, place: int) -> pa.DictionaryArray:
         return respell(self.raw(rows, place), _tidied, NOT_PLAIN)
@@ -56,6 +53,28 @@ class Grid:
         is_blank = self.first_bytes <= ord(" ")
         is_blank[is_blank] = matches(self.lines(np.flatnonzero(is_blank)), r"^\s*$")
         return is_blank
+
+
+@kernel
+def _find_fields(data: np.ndarray, starts: np.ndarray, first: np.ndarray) -> int:
+    """Writes where each field starts and each line's first field, both with one more. Returns the number of lines."""
+    fields = lines = np.uint64(1)
+    starts[0] = first[0] = 0
+    for at in range(len(data)):
+        byte = data[at]
+        starts[fields], first[lines] = at + 1, fields
+        fields += np.uint64((byte == 9) | (byte == 10))
+        lines += np.uint64(byte == 10)
+    return np.int64(lines) - 1
+
+
+@kernel
+def _field_spans(starts: np.ndarray, first: np.ndarray, rows: np.ndarray, place: int) -> tuple[np.ndarray, np.ndarray]:
+    begins, ends = np.empty(len(rows), np.uint32), np.empty(len(rows), np.uint32)
+    for i, row in enumerate(rows):
+        number = min(first[row] + place, first[row + 1] - 1)
+        begins[i], ends[i] = starts[number], starts[number + 1] - 1
+    return begins, ends
 
 
 @dataclass
