@@ -17,6 +17,7 @@ from bigspace.corpus.unpacking import Found, Unpacker
 from bigspace.tasks import Runner, pack, task
 
 ASSUMED_COMPRESSION = 4
+SCAN_STEP = 2**19  # a file is scanned fastest in chunks that stay in the cache
 COST_OF_A_FILE = 1000  # in bytes of text
 
 
@@ -219,14 +220,23 @@ class Copies:
             self.held, self.files, self.filled = [], self.files + 1, 0
 
 
+def _can_join(first: Part, second: Part) -> bool:
+    """Whether both lie in one document, or both hold whole documents."""
+    return first.runs_on or (first.continues == "nothing" and not second.runs_on)
+
+
 def _split_files(sources: Sequence[Source], size: int, job: ParseJob) -> list[Split]:
     copies = Copies(job, fingerprint(job.settings_name, sources, _member_choice(sources, job), size), size)
     files = [Split(source, [], {}) for source in sources]
     for source, parts, ledger in files:
         in_place, start = source.reads_in_place(job.config.corpus), 0
-        for found in Unpacker(source, size, Reading(source.url, "", source.name, job.config, ledger)):
+        step = min(size, SCAN_STEP) if in_place else size
+        for found in Unpacker(source, step, Reading(source.url, "", source.name, job.config, ledger)):
             part = Part.of(source, found, start if parts and parts[-1].member == found[0].member else 0)
-            parts.append(part if in_place else part._replace(copy=copies.add(found[2].data)))
             start = (part.start or 0) + part.size
+            if in_place and parts and parts[-1].size + part.size <= size and _can_join(parts[-1], part):
+                parts[-1] = parts[-1]._replace(size=parts[-1].size + part.size, runs_on=part.runs_on)
+            else:
+                parts.append(part if in_place else part._replace(copy=copies.add(found[2].data)))
     copies.flush()
     return files

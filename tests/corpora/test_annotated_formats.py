@@ -1,4 +1,5 @@
 import gzip
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -82,7 +83,8 @@ def written(corpus):
 @given(CORPORA, st.sampled_from(["a.conllu", "a.vrt"]), st.sampled_from(["\n", "\r\n", "\n\n"]), st.integers(1, 600))
 def test_annotation_is_read_as_written_whatever_the_shards(corpus, name, line_end, size):
     files, tokens = written(corpus)
-    parsed = read({name: line_end.join(files[name])}, PUKWAC | {"parse.shard_size": size})
+    with patch("bigspace.corpus.sharding.SCAN_STEP", 40):
+        parsed = read({name: line_end.join(files[name])}, PUKWAC | {"parse.shard_size": size})
     columns = ("document", "paragraph", "sentence", "form", "lemma", "pos", "head", "relation")
     assert list(zip(*map(parsed.column, columns), strict=True)) == tokens
     assert len(parsed.documents) == len(corpus)

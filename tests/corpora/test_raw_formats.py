@@ -1,6 +1,7 @@
 import gzip
 import json
 import re
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -99,7 +100,9 @@ def test_tables_give_what_the_csv_module_wrote(rows, separator, size):
 )
 def test_the_size_of_shards_changes_nothing(texts, name, size):
     files = {name: in_every_format(texts)[name]}
-    whole, cut = read(files, SPLIT), read(files, SPLIT | {"parse.shard_size": size})
+    whole = read(files, SPLIT)
+    with patch("bigspace.corpus.sharding.SCAN_STEP", 10):
+        cut = read(files, SPLIT | {"parse.shard_size": size})
     assert whole.column("form") == " ".join(texts).split()
     assert cut.tokens == whole.tokens
 
