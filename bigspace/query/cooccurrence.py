@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from bigspace.errors import unknown
 from bigspace.query.base import BaseSpace
-from bigspace.query.origin import Origin, Surroundings, Window, distances, has_pos, numbered, occurrences
+from bigspace.query.origin import Origin, Surroundings, Window, distances, has_pos, narrowed, numbered, occurrences
 from bigspace.query.parallel import slices, spread
 from bigspace.query.rows import Matrix, sparse
 from bigspace.scoring.measures import MEASURES, Cells
@@ -124,6 +124,7 @@ def _count_shard(
 ) -> Matrix:
     """One more column, the last, counts the words that are no contexts."""
     words, features = source.read(shard, ["document", "sentence"]), source.config.features
+    words = narrowed(words, source.config.terms, nodes)
     tokens, rows = occurrences(words, source.config.terms, nodes)
     shape = len(nodes), len(contexts) + 1
     if not len(tokens):

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from bigspace.counting.words import Words, WordSource
 
 MAX_WINDOW = 100
+FEW_WORDS = 50
 
 Window = int | tuple[int, int]
 
@@ -93,14 +94,39 @@ class Origin:
         return words.names[: words.shown], words.eligible[: words.shown]
 
 
-def occurrences(words: Words, side: WordsConfig, wanted: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """The tokens that count as one of the `wanted` terms, and as which."""
+def _spelled(words: Words, side: WordsConfig, wanted: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     terms = words.terms(side.unit)
     numbers = pc.index_in(terms.names, wanted).fill_null(-1).to_numpy()
-    tokens = np.flatnonzero((numbers >= 0).take(terms.codes))
-    if len(tokens):
-        tokens = tokens[words.is_word[tokens] & has_pos(words, side, tokens)]
+    codes = np.flatnonzero(numbers >= 0).tolist()
+    tokens = np.flatnonzero(np.isin(terms.codes, codes, kind="sort") if len(codes) < 8 else numbers[terms.codes] >= 0)
     return tokens, numbers[terms.codes[tokens]]
+
+
+def occurrences(words: Words, side: WordsConfig, wanted: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The tokens that count as one of the `wanted` terms, and as which."""
+    tokens, numbers = _spelled(words, side, wanted)
+    counted = words.is_word[tokens] & has_pos(words, side, tokens) if len(tokens) else np.zeros(0, bool)
+    return tokens[counted], numbers[counted]
+
+
+def narrowed(words: Words, side: WordsConfig, wanted: pa.Array) -> Words:
+    """Only the sentences with a `wanted` term, if they are few: all further work is then on those alone."""
+    if len(wanted) > FEW_WORDS or not 0 < len(tokens := _spelled(words, side, wanted)[0]) < len(words) // 200:
+        return words
+    starts = words.starts("sentence")
+    sentences = np.unique(np.searchsorted(starts, tokens, "right"))
+    kept = _ranges(starts[sentences - 1], starts[sentences])
+    table = words.table.take(kept)
+    # As plain strings, the columns lose the dictionary entries that they no longer use.
+    columns = [column.cast(pa.string()) if pa.types.is_dictionary(column.type) else column for column in table.columns]
+    few = type(words)(pa.table(columns, table.column_names), words.settings)
+    few.chosen = None if words.chosen is None else words.chosen[kept]
+    return few
+
+
+def _ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    ends = offsets(stops - starts)
+    return np.arange(ends[-1]) + np.repeat(starts - ends[:-1], stops - starts)
 
 
 def has_pos(words: Words, side: WordsConfig, tokens: np.ndarray) -> np.ndarray:
@@ -141,7 +167,7 @@ def distances(window: Window) -> np.ndarray:
 def text_between(tokens: pa.Table, starts: np.ndarray, stops: np.ndarray) -> pa.Array:
     """The text of each span of a table with the columns `form` and `space`."""
     ends = offsets(stops - starts)
-    chosen = tokens.select(["form", "space"]).take(np.arange(ends[-1]) + np.repeat(starts - ends[:-1], stops - starts))
+    chosen = tokens.select(["form", "space"]).take(_ranges(starts, stops))
     pieces = pc.binary_join_element_wise(chosen["form"].cast(pa.string()), pc.if_else(chosen["space"], " ", ""), "")
     return pc.utf8_rtrim(
         pc.binary_join(pa.ListArray.from_arrays(ends.astype(np.int32), pieces.combine_chunks()), ""), " "

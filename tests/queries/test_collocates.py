@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.stats import chi2_contingency, rankdata
-from support import EXACT, cells, corpus_of, topical_text
+from support import EXACT, cells, corpus_of, row, topical_text
 
 import bigspace
 from bigspace import BigspaceError
@@ -48,7 +48,13 @@ def test_collocates_are_recounted_without_weights_or_sampling(topical, window, s
 def test_bulk_counts_have_the_terms_as_columns_and_run_on_a_cluster(topical, client):
     counts = cooccurrences(topical, topical.find(["w9", "w3", "w9"]), 2, client).counts.toarray()
     seen = [around(node, 2, 2) for node in ("w9", "w3", "w9")]
-    assert counts.tolist() == [[row[word] for word in topical.words] for row in seen]
+    assert counts.tolist() == [[each[word] for word in topical.words] for each in seen]
+
+
+def test_a_rare_word_is_counted_in_its_own_sentences_alone(topical):
+    table, seen = topical.collocates(topical.words[-1], 999), around(topical.words[-1], 4, 4)
+    assert FREQUENCY[topical.words[-1]] < FREQUENCY.total() / 400
+    assert dict(table[["collocate", "observed"]].values) == {word: seen[word] for word in topical.words if seen[word]}
 
 
 def test_filters_and_mistakes(topical):
@@ -75,6 +81,8 @@ def test_a_recount_sees_the_spaces_own_documents_merges_and_units(rebuilt):
     for window in (None, (3, 2)):
         table = space.collocates(space.words, 999, window=window)
         assert {(word, other): count for word, other, count in table.iloc[:, :3].to_numpy()} == want
+    rare = space.collocates("red", 999, window=(3, 2))
+    assert dict(rare[["collocate", "observed"]].values) == row(space.store.location.url, "red_ADJ")
 
 
 def test_a_corpus_that_moved_with_its_space_is_found_and_a_lost_one_is_named(topical, tmp_path):
@@ -113,8 +121,10 @@ def test_multiwords_have_the_log_likelihood_of_adjacent_pairs(topical, monkeypat
 
     want = sorted(((g_squared(a, b, o), a, b, o) for (a, b), o in Counter(pairs).items() if o >= 25), reverse=True)[:10]
     table = topical.multiwords(10, min_observed=25)
-    assert list(table[["first", "second", "observed"]].itertuples(index=False, name=None)) == [row[1:] for row in want]
-    np.testing.assert_allclose(table["score"], [row[0] for row in want])
+    assert list(table[["first", "second", "observed"]].itertuples(index=False, name=None)) == [
+        each[1:] for each in want
+    ]
+    np.testing.assert_allclose(table["score"], [each[0] for each in want])
 
 
 def test_a_multiword_list_crosses_no_punctuation_and_feeds_a_build(build, tmp_path):

@@ -9,7 +9,6 @@ from scipy.spatial.distance import cdist
 from support import as_triples, matrix
 
 import bigspace
-from bigspace.query import rows as rows_module
 from bigspace.query import search as search_module
 from bigspace.query.best import Best
 
@@ -42,10 +41,13 @@ def path(build):
 @pytest.fixture
 def space(path, monkeypatch):
     """With blocks, tiles and batches so small that there are several of each."""
-    monkeypatch.setattr(rows_module, "BLOCK_CELLS", 300)
     monkeypatch.setattr(search_module, "QUERIES_AT_ONCE", 32)
     monkeypatch.setattr(search_module, "TILE_SCORES", 256)
-    return bigspace.open(path)
+    space = bigspace.open(path)
+    for unit_length in (True, False):
+        space.rows(unit_length=unit_length).block_cells = 300
+        space.rows("scores", unit_length=unit_length).block_cells = 5000
+    return space
 
 
 def expected(space, path, metric):
