@@ -89,6 +89,7 @@ def run(*arguments):
 def test_the_command(files, client):
     corpus, folder, pairs = files
     options = ["--set", "parse.level=whitespace", "--scheduler", client.scheduler.address, "--format", "json"]
+    options += ["--scoring", "resamples=0"]
     grid = [
         "--grid",
         "context.weights=flat,[2,1,1,1,1]",
@@ -99,6 +100,7 @@ def test_the_command(files, client):
     ]
     rows = json.loads(run("-m", "bigspace", "sweep", corpus, "-o", folder, "--test", pairs, *grid, *options))
     assert [(row["context.weights"], row["reduce.dim"]) for row in rows] == [("flat", 4), ([2, 1, 1, 1, 1], 4)]
+    assert rows[0]["low"] is None
     assert rows[0]["value"] > 0.3 and rows[1]["difference"] == pytest.approx(rows[1]["value"] - rows[0]["value"])
 
 

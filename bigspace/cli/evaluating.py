@@ -109,7 +109,8 @@ def evaluate(
     print_rows(result.scores, form)
     _print_notes(result.notes)
     if details:
-        write_rows(details, [list(items := result.items), *items.itertuples(index=False)])
+        items = result.items
+        write_rows(details, [list(items), *items.itertuples(index=False)])
     if plot:
         result.plot(plot)
 
@@ -148,21 +149,12 @@ def sweep(
     memory: MemoryOption = None,
     scheduler: SchedulerOption = None,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress.")] = False,
-    task: Task = None,
-    columns: Columns = None,
-    encoding: Encoding = "utf-8",
-    unknown: Unknown = None,
-    metric: Metric = "cosine",
-    rank: Rank = None,
+    scoring: Annotated[
+        list[str] | None, _option("Any other option of `evaluate`, as in analogy=3cosadd.", "OPTION=VALUE")
+    ] = None,
     top: Top = None,
-    resamples: Resamples = 1000,
-    seed: Seed = 0,
-    threshold: Threshold = None,
-    analogy: Analogy = "3cosmul",
-    clustering: Clustering = "ward",
-    neighbors: Neighbors = 10,
-    split: Split = "test",
-    first_order: FirstOrder = True,
+    unknown: Unknown = None,
+    task: Task = None,
 ) -> None:
     """Build and score a space for every combination of settings. Stages that two have in common run once."""
     values = {}
@@ -177,7 +169,10 @@ def sweep(
         values[key] = found[0] if len(found) == 1 and isinstance(found[0], list) else found
     cluster = {"cluster.workers": workers, "cluster.memory": memory, "cluster.scheduler": scheduler}
     overrides = parse_settings(settings) | {key: value for key, value in cluster.items() if value is not None}
-    loaded, options = bigspace.load_config(config, overrides), _scoring_options(context)
+    loaded = bigspace.load_config(config, overrides)
+    options = _scoring_options(context) | {
+        key.replace("-", "_"): value for key, value in parse_settings(scoring).items()
+    }
     table = bigspace.sweep(
         corpus, output, values, test, loaded, all_metrics=all_metrics, plot=plot, quiet=quiet, **options
     )

@@ -163,8 +163,8 @@ def _look_up(
                     "Choose --unknown skip or --unknown worst."
                 )
         if on_common_words and (options.rank or any(dataset.open_vocabulary for dataset in datasets)):
-            own = set(map(spelling, model.names(np.flatnonzero(model.usable))))
-            shared = own if shared is None else shared & own
+            spellings = set(map(spelling, model.names(np.flatnonzero(model.usable))))
+            shared = spellings if shared is None else shared & spellings
     for treatment, found in zip(treatments, rows, strict=True):
         if treatment == "skip":
             lacking = np.any([own < 0 for own in found.values()], axis=0)

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from bigspace.evaluation.options import Options
 from bigspace.query.lookup import TAGGED
@@ -54,7 +55,8 @@ class Model:
         if not (rank := self.options.rank):
             return self.signed(self.search.paired(first, second))
         sides = [(first, second)] * (rank != "backward") + [(second, first)] * (rank != "forward")
-        ranks = self.search.ranks(*map(np.concatenate, zip(*sides, strict=True)), self.candidates)
+        words, partners = np.concatenate(sides, axis=1)
+        ranks = self.search.ranks(words, partners, self.candidates)
         return -np.log1p(ranks).reshape(len(sides), -1).mean(axis=0)
 
     def signed(self, values: np.ndarray) -> np.ndarray:
@@ -122,7 +124,7 @@ class Dataset:
         """The unknown words, in the shape of `rows`, and elsewhere empty text."""
         return np.where(rows < 0, self.items[self.words].to_numpy(), "")
 
-    def detail(self, rows: np.ndarray, covered: np.ndarray, **columns: object) -> pd.DataFrame:
+    def detail(self, rows: np.ndarray, covered: ArrayLike, **columns: object) -> pd.DataFrame:
         unknown = [" ".join(filter(None, words)) for words in self.missing(rows).tolist()]
         return self.items.assign(**columns, covered=covered, unknown_words=unknown)
 

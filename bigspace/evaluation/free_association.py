@@ -46,7 +46,8 @@ class FreeAssociation(Dataset):
             scores = {name: np.where(rivals, scorer(part), -np.inf) for name, scorer in scorers.items()}
             for name, (wins, ranks) in _answers(scores, places[part], is_first).items():
                 correct[name][asked[part]], rank[name][asked[part]] = wins, ranks
-        columns, measures = {}, []
+        columns: dict[str, np.ndarray] = {}
+        measures = []
         for name in names:
             columns |= {f"correct{name}": correct[name], f"rank{name}": rank[name]}
             measures += [

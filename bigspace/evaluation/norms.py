@@ -102,10 +102,9 @@ class Norms:
                 uses[cost.argmin()] += 1
                 hapax = hapaxes[abs(level[hapaxes] - level[first]).argmin()]
                 items[stimulus] = stimulus, first, hapax, pool[cost.argmin()]
-        tag = lookup.pos is not None and lookup.unit != "lemma_pos"
+        tags = None if lookup.unit == "lemma_pos" else lookup.pos
         names = [
-            [f"{space.words[row]}_{lookup.pos[row]}" if tag else space.words[row] for row in item]
-            for item in items.values()
+            [space.words[row] + ("" if tags is None else f"_{tags[row]}") for row in item] for item in items.values()
         ]
         table = pd.DataFrame(names, columns=list(LEMMAS), dtype=object).assign(norm=self.name)
         return table.assign(in_test=table.index % 2 == 0).sort_values("stimulus.lemma", ignore_index=True)

@@ -36,7 +36,7 @@ ASSOCIATION = ("free_association", "reverse_association")
 NOT_TEST_SETS = (".", "readme", "licen", "copying")
 
 
-def read(files: Files, options: Options) -> list[Dataset | norms.Norms]:
+def read(files: Files, options: Options) -> Sequence[Dataset | norms.Norms]:
     if options.task and options.task not in TASKS:
         raise unknown("task", options.task, TASKS)
     paths = list_files(files)

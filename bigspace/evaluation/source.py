@@ -125,7 +125,7 @@ class Source:
             if not _is_number_or_missing(cell) or (has_points and "," in cell):
                 raise self.fault(row, f"{cell!r} is not a number. Write it as in 1234.5, or leave it empty.")
         values = np.array([np.nan if cell.lower() in MISSING else float(cell.replace(",", ".")) for cell in cells])
-        for row in np.flatnonzero(np.isinf(values)):
+        for row in np.flatnonzero(np.isinf(values)).tolist():
             raise self.fault(row, f"{cells[row]} is too large.")
         return values
 
