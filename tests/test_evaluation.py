@@ -93,6 +93,14 @@ def test_unknown_words_can_count_as_worst_or_be_an_error(space, write):
         evaluate(space, file, unknown="error")
 
 
+def test_tags_after_a_hyphen_are_read_only_in_a_set_that_is_tagged(space, write):
+    tagged = [(f"{a}-n", f"{b}-j", rating) for a, b, rating in PAIRS]
+    assert evaluate(space, write([*tagged, ("-j", "w1-n", 1)])).items["score"][:-1].tolist() == pytest.approx(
+        SCORES, abs=1e-6
+    )
+    assert coverage(evaluate(space, write([*PAIRS, ("w1-a", "w2", 1)]))) == [200, 201]
+
+
 def test_a_set_without_any_known_word_has_no_value(space, write):
     result = evaluate(space, write([("x", "y", 1), ("y", "z", 2)]))
     assert result.scores["value"].isna().all() and coverage(result) == [0, 2]

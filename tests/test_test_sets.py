@@ -52,7 +52,7 @@ def test_every_published_file_has_its_published_size(shared_data):
     }
     assert found["SimLex-999.txt"].items.iloc[0].tolist() == ["old", "new", "A", 1.58]
     assert found["questions-words.txt"].items["section"].nunique() == 14
-    assert found["BLESS.txt"].items["relation"].nunique() == 6
+    assert found["BLESS.txt"].items.iloc[0, :3].tolist() == ["alligator-n", "aggressive-j", "ATTRI"]
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,11 @@ from bigspace.query.space import Space
 HYPHEN_TAGGED = re.compile(r"(.+)-([nvjar])", re.IGNORECASE)  # as in MEN and BLESS
 
 
+def mostly_tagged(words: Sequence[str]) -> bool:
+    """Only then is the end of vitamin-a a part of speech."""
+    return sum(bool(HYPHEN_TAGGED.fullmatch(word)) for word in words) > len(words) / 2
+
+
 def spelling(word: str) -> str:
     """What is left of a word without its letter case and its part of speech."""
     tagged = TAGGED.fullmatch(word)
@@ -110,8 +115,10 @@ class Dataset:
         lookup = model.space.lookup
         words = self.items[self.words].to_numpy().ravel().tolist()
         tags = np.repeat(self.items["pos"], len(self.words)).tolist() if "pos" in self.items else [None] * len(words)
-        if all(HYPHEN_TAGGED.fullmatch(word) for word in words) and lookup.row_of.keys().isdisjoint(words):
-            words, tags = [word[:-2] for word in words], [word[-1] for word in words]
+        if mostly_tagged([word if word not in lookup.row_of else "" for word in words]):
+            matches = [HYPHEN_TAGGED.fullmatch(word) for word in words]
+            words = [match[1] if match else word for match, word in zip(matches, words, strict=True)]
+            tags = [match[2] if match else None for match in matches]
         rows = lookup.rows(words, tags)
         rows[~model.usable[rows]] = -1
         if as_spelled or not self.lemmatize:

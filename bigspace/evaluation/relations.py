@@ -9,7 +9,7 @@ import pandas as pd
 
 from bigspace.errors import BigspaceError
 from bigspace.evaluation import metrics
-from bigspace.evaluation.base import HYPHEN_TAGGED, Dataset, Measure, Model, Outcome
+from bigspace.evaluation.base import Dataset, Measure, Model, Outcome, mostly_tagged
 from bigspace.evaluation.classifier import best_threshold, classify, pair_features
 from bigspace.evaluation.source import Source
 
@@ -68,7 +68,7 @@ def read_relations(source: Source) -> Relations:
     label = _label_column(source)
     label = source.textual[2] if label is None else label
     others = [place for place in source.textual if place != label]
-    tagged = [place for place in others if all(map(HYPHEN_TAGGED.fullmatch, source.cells[place]))]  # as in BLESS
+    tagged = [place for place in others if mostly_tagged(source.cells[place])]  # as in BLESS
     words = source.named_pair or (tagged if len(tagged) == 2 else others)
     items = source.words({"word1": words[0], "word2": words[1], "relation": label})
     items["relation"] = [RANDOM if UNRELATED.fullmatch(name) else name.upper() for name in items["relation"]]
