@@ -82,7 +82,11 @@ class Run:
         assert "Traceback" not in self.log(), self.log()
         until(lambda: not any(map(is_running, children)), 20)
         if victim == "scheduler":
-            until(lambda: all(worker.poll() is not None for worker in self.workers), 60)
+            # A worker that has not yet joined would wait for another scheduler.
+            joined = [worker for worker in self.workers if "Registered to" in worker.log.read_text()]
+            until(lambda: all(worker.poll() is not None for worker in joined))
+            for worker in self.workers:
+                self.processes.kill(worker)
             self.start_cluster()
         self.client = self.processes.start(self.command)
 
