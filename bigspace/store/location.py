@@ -2,6 +2,7 @@
 
 import errno
 import json
+import logging
 import os
 import re
 import shutil
@@ -18,6 +19,9 @@ from bigspace.errors import BigspaceError, has_credentials, require
 
 BUILD_FOLDER = ".bigspace-build"  # inside an output: the lease and the status of an unfinished build
 THREADS = 8  # requests to an object store at a time
+
+# Decompressors ask a stream again at its end, and aiohttp would log a stack trace each time.
+logging.getLogger("aiohttp.internal").setLevel(logging.ERROR)
 
 Path = str | os.PathLike[str]
 
