@@ -243,7 +243,7 @@ class _Build:
     def _parse_files(self, record: Record, thorough: bool) -> ParsedCorpus:
         location, needs = parse_location(self.given, self.location), self.needs
         job, sources = prepare(self.given, location, self.reporter)
-        self.config = resolve(self.given, job.columns, job.model and job.model.language)
+        self.config = resolve(self.given, job.columns, job.model.language if job.model else None)
         if self.given.cluster.check_fit and not location.exists():
             least = LEAST_PARSED_SIZE * sum(source.size for source in sources)
             check_disk(location, least, "That is the least it may take. Set parse.output to a larger disk.")

@@ -132,7 +132,7 @@ class Runner:
 
     def _watched(self, work: Coroutine[Any, Any, T]) -> T:
         """Runs `work` on the client's event loop, while this thread minds the cluster."""
-        running = asyncio.run_coroutine_threadsafe(work, self.client.loop.asyncio_loop)
+        running = asyncio.run_coroutine_threadsafe(work, self.client.loop.asyncio_loop)  # type: ignore[union-attr]
         try:
             while True:
                 self.watchdog.check()

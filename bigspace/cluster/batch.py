@@ -119,7 +119,7 @@ def batch_client(settings: ClusterConfig, reporter: Reporter, logs: str | None) 
 @contextmanager
 def _security() -> Iterator[Security]:
     """Always TLS: whoever reaches a scheduler can run code as its owner, and a batch system's network is shared."""
-    if Security().tls_ca_file:
+    if dask.config.get("distributed.comm.tls.ca-file"):
         yield Security(require_encryption=True)
         return
     require("cryptography", "hpc")

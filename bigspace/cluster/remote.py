@@ -7,7 +7,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from distributed import Client, Security
+import dask
+from distributed import Client
 from distributed.utils import silence_logging_cmgr
 
 from bigspace.config import ClusterConfig
@@ -24,7 +25,7 @@ def remote_client(settings: ClusterConfig) -> Iterator[Client]:
     address = settings.scheduler or ""
     if is_scheduler_file(address):
         address = _read_address(os.path.expanduser(address), patience)
-    if address.startswith("tls://") and not Security().tls_ca_file:
+    if address.startswith("tls://") and not dask.config.get("distributed.comm.tls.ca-file"):
         raise BigspaceError(
             f"{address} uses TLS, and Dask's configuration has no certificates. Set distributed.comm.tls.ca-file, "
             ".client.cert and .client.key there, or as DASK_DISTRIBUTED__COMM__TLS__CA_FILE and so on."

@@ -61,7 +61,7 @@ def submit(
             resolve(settings, parsed.columns, parsed.language)
         else:
             job, _ = prepare(settings, parse_location(settings, location), reporter)
-            resolve(settings, job.columns, job.model and job.model.language)
+            resolve(settings, job.columns, job.model.language if job.model else None)
         refuse_if_hopeless(settings, until, quiet=quiet)
         order = json.dumps({"config": settings.model_dump(mode="json"), "until": until})
         start = _start_job if cluster.uses_batch_system and cluster.kind == "slurm" else _start_process

@@ -31,7 +31,8 @@ def find_damage(space: Location, group: str) -> list[Damage]:
     listed = ((space / "zarr.json").read_json() or {}).get("consolidated_metadata") or {}
     nodes = {group} | {path for path in listed.get("metadata", {}) if path.startswith(f"{group}/")}
     nodes |= {os.path.dirname(f"{group}/{name}") for name in (space / group).files() if name.endswith("zarr.json")}
-    found, chunks = [], []
+    found: list[Damage] = []
+    chunks: list[tuple[Location, str, slice]] = []
     for node in sorted(nodes):
         try:
             chunks += _chunks(space / node)
