@@ -39,24 +39,25 @@ def main() -> None:
     parser.add_argument("corpus", type=Path, help="parsed, with dependencies")
     parser.add_argument("test_sets", type=Path, help="a folder with similarity/ and analogy/")
     parser.add_argument("--glove", type=Path, help="the folder of Stanford's programs")
+    parser.add_argument("--glove-iterations", type=int, default=10)
     parser.add_argument("--hyperhyper", action="store_true")
     with arguments(parser) as given:
         work, text = given.work, given.work / "terms.txt"
         write_terms(given.corpus, text)
         files = {name: work / f"{name}.bin" for name in ("skip-gram", "default", "best")}
-        runs = {
-            "skip-gram": peer("skipgram", text, files["skip-gram"]),
-            "default": build(given.corpus, work / "default.zarr", {}),
-            "best": build(given.corpus, work / "best.zarr", {}, "-c", "best"),
-            "default, from the text": build(text, work / "text.zarr", {"parse.level": "whitespace"}),
-        }
+        runs = {"skip-gram": peer("skipgram", text, files["skip-gram"])}
         if given.glove:
             glove = Glove(given.glove, work)
-            runs["GloVe"] = glove.count_words(text) + glove.count_pairs(text, 5) + glove.fit(300, 15, 10)
+            runs["GloVe"] = (
+                glove.count_words(text) + glove.count_pairs(text, 5) + glove.fit(300, given.glove_iterations, 10)
+            )
             files["GloVe"] = glove.vectors
         if given.hyperhyper:
             files["hyperhyper"] = work / "hyperhyper.bin"
             runs["hyperhyper"] = peer("count", "hyperhyper", text, files["hyperhyper"], 300)
+        runs["default"] = build(given.corpus, work / "default.zarr", {})
+        runs["best"] = build(given.corpus, work / "best.zarr", {}, "-c", "best")
+        runs["default, from the text"] = build(text, work / "text.zarr", {"parse.level": "whitespace"})
         report(__doc__, [{"tool": name, **run.figures} for name, run in runs.items()])
 
         # All are read back as plain vectors, so that bigspace's knowledge of inflected forms gives it no edge.

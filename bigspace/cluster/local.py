@@ -20,7 +20,12 @@ from bigspace.errors import BigspaceError
 USUAL_WORKER_MEMORY = 2 * 10**9
 LEAST_WORKER_MEMORY = 8 * 10**8
 # Dask's default hands every array of over 128 kB back to the system, to be faulted in anew.
-WORKER_ENVIRONMENT = {"MALLOC_TRIM_THRESHOLD_": 2**27, "MALLOC_MMAP_THRESHOLD_": 2**24}
+# Huge pages make the faults that remain fewer.
+WORKER_ENVIRONMENT = {
+    "MALLOC_TRIM_THRESHOLD_": 2**27,
+    "MALLOC_MMAP_THRESHOLD_": 2**24,
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
 LOCAL_SETTINGS = {
     "distributed.admin.large-graph-warning-threshold": "1GB",
     **{f"distributed.nanny.pre-spawn-environ.{name}": value for name, value in WORKER_ENVIRONMENT.items()},

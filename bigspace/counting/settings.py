@@ -43,7 +43,7 @@ def resolve(config: Config, columns: Sequence[str], corpus_language: str | None)
 def _read_lists(words: WordsConfig, section: str, language: str) -> dict[str, Any]:
     if words.unit == "stem":
         stemmer(language)
-    stopwords = _stop_list(language) if words.stopwords is True else words.stopwords or None
+    stopwords = stop_list(language) if words.stopwords is True else words.stopwords or None
     return {
         "stopwords": _word_list(stopwords, f"{section}.stopwords") or False,
         "list": _word_list(words.list, f"{section}.list"),
@@ -55,7 +55,7 @@ def _pos_tags(name: str) -> list[str]:
     return POS_GROUPS.get(name.lower()) or [name.upper() if name.upper() in UNIVERSAL_POS else name]
 
 
-def _stop_list(language: str) -> list[str]:
+def stop_list(language: str) -> list[str]:
     from spacy.util import get_lang_class
 
     try:

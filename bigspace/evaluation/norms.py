@@ -117,9 +117,9 @@ def _content_rows(space: Space, words: set[str]) -> dict[str, int]:
         usable = usable & np.isin(lookup.pos, [tag for tag in set(lookup.pos.tolist()) if universal(tag) in OPEN])
     # A space of content words knows "will" only as a noun.
     if lookup.pos is None or lookup.settings.get("pos"):
-        from bigspace.counting.settings import _stop_list
+        from bigspace.counting.settings import stop_list
 
-        closed = set(_stop_list(lookup.settings.get("language") or "en"))
+        closed = set(stop_list(lookup.settings.get("language") or "en"))
     rows = zip(words, lookup.rows(words).tolist(), strict=True)
     return {word: row if usable[row] and ONE_WORD.fullmatch(word) and word not in closed else -1 for word, row in rows}
 
