@@ -8,7 +8,7 @@ demo: $(VENV)/has-demo
 	$(BIN)/python jobs/demo.py
 
 test: $(VENV)/has-test
-	$(BIN)/pytest $(TESTS)
+	$(BIN)/pytest -n 2 --dist loadfile $(TESTS)
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
