@@ -14,7 +14,6 @@ from bigspace.scoring.measures import MEASURES, Cells
 
 getcontext().prec = 60
 COUNTS = np.random.default_rng(0).poisson(np.outer(np.linspace(0.3, 3, 12), np.linspace(0.3, 3, 9))) + np.eye(12, 9)
-SMOOTHED = COUNTS.sum(0) ** 0.75
 
 
 def written_out(name, o, r, c, n):
@@ -44,6 +43,7 @@ def written_out(name, o, r, c, n):
         "odds_ratio": lambda: (a * d / (b * g)).ln(),
         "min_sensitivity": lambda: min(o / r, o / c),
         "root_cca": lambda: o.sqrt() / (r * c).sqrt().sqrt(),
+        "tempered_root": lambda: o.sqrt() / (r * c) ** (Decimal(1) / 7),
     }[name]()
 
 
@@ -113,7 +113,7 @@ def entropy_weights(counts):
 @pytest.mark.parametrize(
     ("config", "expected"),
     [
-        ({}, np.sqrt(COUNTS / np.sqrt(np.outer(COUNTS.sum(1), SMOOTHED / SMOOTHED.sum() * COUNTS.sum())))),
+        ({}, np.sqrt(COUNTS) / np.outer(COUNTS.sum(1), COUNTS.sum(0)) ** (1 / 7)),
         ({"measure": "ppmi"}, np.maximum(naive_pmi(0.75), 0)),
         ({"measure": "ppmi", "smoothing": 1, "shift": 1.5}, np.maximum(naive_pmi() - np.log(1.5), 0)),
         ({"measure": "pmi"}, on_observed(naive_pmi())),

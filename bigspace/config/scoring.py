@@ -9,7 +9,7 @@ from bigspace.config.base import Section
 
 
 class ScoreConfig(Section):
-    measure: str | Callable[..., Any] = "root_cca"
+    measure: str | Callable[..., Any] = "tempered_root"
     smoothing: Annotated[float, Field(gt=0, le=1)] | None = None
     shift: PositiveFloat = 1.0
     signed: bool | None = None

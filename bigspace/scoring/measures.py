@@ -113,5 +113,6 @@ MEASURES: dict[str, Measure] = {
     "fisher": Measure(fisher),
     "odds_ratio": Measure(odds_ratio),
     "min_sensitivity": Measure(lambda x: x.o / np.maximum(x.r, x.c)),
-    "root_cca": Measure(lambda x: np.sqrt(x.o / np.sqrt(x.r * x.c)), smoothing=0.75),
+    "root_cca": Measure(lambda x: np.sqrt(x.o / np.sqrt(x.r * x.c)), smoothing=1),
+    "tempered_root": Measure(lambda x: np.sqrt(x.o) / (x.r * x.c) ** (1 / 7), smoothing=1),
 }
