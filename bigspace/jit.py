@@ -7,6 +7,7 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import cgutils
+from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
 
 
@@ -33,7 +34,7 @@ def multiply_add(builder: Any, number: Any, vector: Any, addend: Any) -> Any:
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
     """In a kernel: starts to load `array[index]` into the cache. An index out of range does no harm."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -44,3 +45,8 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read, to keep, as data
 
     return numba.types.void(array, numba.types.intp), generate
+
+
+# Numba passes an intrinsic's first argument itself, which type checkers do not know.
+prefetch: Any = _prefetch
+trailing_zeros: Any = numbers.trailing_zeros

@@ -130,7 +130,7 @@ def _fill(
                 count += 1
                 table[slot, 0], table[slot, 1] = head, U(count) << U(32) | tail
             codes[span] = (table[slot, 1] >> U(32)) - U(1)
-        done += np.int64(block)
+        done += int(np.int64(block))
     return done, count
 
 

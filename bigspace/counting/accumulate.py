@@ -7,9 +7,8 @@ out in column order without sorting. Weights are integers, so sums are exact in 
 from collections.abc import Sequence
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from bigspace.jit import kernel, prefetch
+from bigspace.jit import kernel, prefetch, trailing_zeros
 from bigspace.store.matrix import Block, offsets
 
 NO_FEATURE = -1

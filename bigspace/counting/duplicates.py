@@ -61,7 +61,7 @@ def _hash(shards: Sequence[Shard], partitions: int, file: Location, source: Word
             if later.continues == "nothing":
                 break
             rest, also = _unit_hashes(source, later)
-            hashes, chosen = (np.append(hashes, rest).sum(keepdims=True), np.append(chosen, also).any(keepdims=True))
+            hashes, chosen = np.append(hashes, rest).sum(keepdims=True), np.array([chosen.any() or also.any()])
         found.append((hashes[chosen], position << 32 | np.flatnonzero(chosen)))
     hashes, places = map(np.concatenate, zip(*found, strict=True))
     partition = hashes % np.uint64(partitions)

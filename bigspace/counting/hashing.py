@@ -75,7 +75,7 @@ def _table_size(items: int) -> int:
 
 
 @kernel(inline="always")
-def _slot(table: np.ndarray, value: np.uint64) -> int:
+def _slot(table: np.ndarray, value: np.uint64) -> np.int64:
     slot = np.int64(value) & (len(table) - 1)
     while table[slot, 1] and table[slot, 0] != value:
         slot = (slot + 1) & (len(table) - 1)

@@ -27,7 +27,8 @@ def regroup(
     """
     groups = [(files, sections)]
     while len(groups[0][0]) > MOST_FILES:
-        tasks, following = [], []
+        tasks = []
+        following: list[tuple[Sequence[Location], int]] = []
         for members, count in groups:
             for band in np.array_split(np.arange(count), min(count, FILES_PER_TASK)):
                 sums = [Location(f"{first}-{band[0]}") for first in members[::FILES_PER_TASK]]

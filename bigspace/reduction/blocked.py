@@ -91,7 +91,7 @@ class BlockedMatrix:
         slot_of = ((np.cumsum(costs) - costs / 2) * runner.slots / costs.sum()).astype(int)
         shares = []
         for slot in np.unique(slot_of):
-            home, mine = runner.addresses[slot], [pieces[i] for i in np.flatnonzero(slot_of == slot)]
+            home, mine = runner.addresses[slot], [pieces[i] for i in np.flatnonzero(slot_of == slot).tolist()]
             room = runner.task_memory - reserve / runner.slots - 3 * width * PANEL * 4 if keep else -1
             fits = np.cumsum([piece.cells * BYTES_PER_CELL for piece in mine]) <= room
             kept = [
@@ -110,7 +110,7 @@ class BlockedMatrix:
             self.shares, self.homes = moved.shares, moved.homes
 
     def shifted(self, shift: Shift | None) -> "BlockedMatrix":
-        return replace(self, shift=shift and self.runner.share(shift))
+        return replace(self, shift=self.runner.share(shift) if shift else None)
 
     def _on_shares(self, function: Callable[..., Any], *arguments: Any, **inputs: Any) -> list[Future]:
         return [
@@ -161,7 +161,7 @@ def _tile(piece: Piece, width: int) -> Tiled:
 def _products(
     pieces: Sequence[Piece], kept: Sequence[Tiled | None], shift: Shift | None, panel: np.ndarray
 ) -> Iterator[tuple[Piece, Tiled, np.ndarray]]:
-    moved = None if shift is None else (shift.by_column @ panel).astype(np.float32)
+    moved = (shift.by_column @ panel).astype(np.float32) if shift else np.empty(0, np.float32)
     for piece, held in zip(pieces, kept, strict=True):
         block = held or _tile(piece, len(panel))
         product = block.times(panel)

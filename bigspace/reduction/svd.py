@@ -114,7 +114,7 @@ def _gram(piece: Piece, size: int, extra_column: np.ndarray | None) -> list[np.n
     if 100 * (block.lengths**2).sum() < len(block) * size**2:
         return [(matrix.T @ matrix).toarray()]
     slabs = (matrix[start : start + 2048].toarray() for start in range(0, len(block), 2048))
-    return [sum(slab.T @ slab for slab in slabs)]
+    return [sum((slab.T @ slab for slab in slabs), np.zeros(1))]
 
 
 def _signs(left: Tall) -> np.ndarray:

@@ -1,9 +1,9 @@
 """Scoring rows of counts. The score stage uses this for blocks, and queries for rows that they fold in."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from bigspace.store.location import Location
 from bigspace.store.matrix import Block
 from bigspace.store.space import SpaceStore
 
-TRANSFORMS = {
+TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "none": lambda x: x,
     "log": lambda x: np.sign(x) * np.log1p(np.abs(x)),
     "root": lambda x: np.sign(x) * np.sqrt(np.abs(x)),
@@ -85,7 +85,7 @@ class Scorer:
         contexts = []
         for number, record in enumerate((read_attributes(space.path("scoring")) or {})["contexts"]):
             paths = {name: f"scoring/{name}_{number}" for name in STORED_ARRAYS}
-            arrays = {name: space.array(path) for name, path in paths.items() if space.has(path)}
+            arrays: dict[str, Any] = {name: space.array(path) for name, path in paths.items() if space.has(path)}
             contexts.append(ContextScores(**record, **arrays))
         return cls(settings, contexts)
 

@@ -65,7 +65,7 @@ def _find_fields(data: np.ndarray, starts: np.ndarray, first: np.ndarray) -> int
         starts[fields], first[lines] = at + 1, fields
         fields += np.uint64((byte == 9) | (byte == 10))
         lines += np.uint64(byte == 10)
-    return np.int64(lines) - 1
+    return int(np.int64(lines)) - 1
 
 
 @kernel

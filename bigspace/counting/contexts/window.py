@@ -32,8 +32,8 @@ def window_weights(settings: ContextConfig) -> list[list[Fraction]]:
     def weight(distance: int, size: int) -> Fraction:
         if isinstance(settings.weights, list):
             return Fraction(repr(settings.weights[distance - 1]))
-        named = {"flat": 1, "linear": size + 1 - distance, "harmonic": Fraction(1, distance)}
-        return Fraction(named[settings.weights])
+        named = {"flat": Fraction(1), "linear": Fraction(size + 1 - distance), "harmonic": Fraction(1, distance)}
+        return named[settings.weights]
 
     return [[weight(d, size) for d in range(1, size + 1)] for size in (settings.left, settings.right)]
 
