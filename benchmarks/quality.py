@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 import bigspace
 from benchmarks.harness import arguments, build, peer, report
-from benchmarks.stanford import Glove
 from bigspace.corpus.parsed import ParsedCorpus
 from bigspace.counting.settings import resolve
 from bigspace.counting.words import WordSource
@@ -19,6 +18,8 @@ from bigspace.store.matrix import offsets
 RATINGS = ["wordsim353_combined.tab", "MEN_dataset_natural_form_full", "SimLex-999.txt", "SimVerb-3500.txt"]
 # Settings were chosen on the other items of these sets.
 HELD_OUT = ["MEN_dataset_lemma_form.test", "SimVerb-3000-test.txt"]
+# Stanford's own program would take three minutes for each iteration.
+GLOVE = {"context.left": 5, "context.right": 5, "reduce.add_contexts": "true"}
 
 
 def write_terms(corpus: Path, target: Path) -> None:
@@ -38,30 +39,25 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="parsed, with dependencies")
     parser.add_argument("test_sets", type=Path, help="a folder with similarity/ and analogy/")
-    parser.add_argument("--glove", type=Path, help="the folder of Stanford's programs")
-    parser.add_argument("--glove-iterations", type=int, default=10)
+    parser.add_argument("--skip-gram", type=Path, help="its vectors from an earlier run, which saves most of the time")
     parser.add_argument("--hyperhyper", action="store_true")
     with arguments(parser) as given:
         work, text = given.work, given.work / "terms.txt"
         write_terms(given.corpus, text)
-        files = {name: work / f"{name}.bin" for name in ("skip-gram", "default", "best")}
-        runs = {"skip-gram": peer("skipgram", text, files["skip-gram"])}
-        if given.glove:
-            glove = Glove(given.glove, work)
-            runs["GloVe"] = (
-                glove.count_words(text) + glove.count_pairs(text, 5) + glove.fit(300, given.glove_iterations, 10)
-            )
-            files["GloVe"] = glove.vectors
+        files = {name: work / f"{name}.bin" for name in ("skip-gram", "default", "best", "GloVe")}
+        runs = {} if given.skip_gram else {"skip-gram": peer("skipgram", text, files["skip-gram"])}
+        files["skip-gram"] = given.skip_gram or files["skip-gram"]
         if given.hyperhyper:
             files["hyperhyper"] = work / "hyperhyper.bin"
             runs["hyperhyper"] = peer("count", "hyperhyper", text, files["hyperhyper"], 300)
         runs["default"] = build(given.corpus, work / "default.zarr", {})
         runs["best"] = build(given.corpus, work / "best.zarr", {}, "-c", "best")
+        runs["GloVe"] = build(given.corpus, work / "GloVe.zarr", GLOVE, "-c", "glove")
         runs["default, from the text"] = build(text, work / "text.zarr", {"parse.level": "whitespace"})
         report(__doc__, [{"tool": name, **run.figures} for name, run in runs.items()])
 
         # All are read back as plain vectors, so that bigspace's knowledge of inflected forms gives it no edge.
-        for name in ("default", "best"):
+        for name in ("default", "best", "GloVe"):
             bigspace.open(work / f"{name}.zarr").export(files[name], to="word2vec-binary")
         spaces = {name: bigspace.import_vectors(file, work / f"{name}-imported.zarr") for name, file in files.items()}
         sets = [given.test_sets / "similarity" / name for name in (*RATINGS, *HELD_OUT)]
@@ -70,7 +66,7 @@ def main() -> None:
         report("Scores", scores.round(3).to_dict("records"))
         print("Mean:", scores[scores["dataset"].isin(RATINGS)].groupby("space")["value"].mean().round(3).to_dict())
         analogies = result.details["questions-words.txt"].groupby("space")
-        held_out = {name: items[1::2].query("covered")["correct"].mean() for name, items in analogies}
+        held_out = {name: float(items[1::2].query("covered")["correct"].mean()) for name, items in analogies}
         print("Every second analogy, held out:", held_out)
 
 

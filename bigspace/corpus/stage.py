@@ -76,7 +76,8 @@ def publish(job: ParseJob, groups: Sequence[Group]) -> ParsedCorpus:
         (location / SKIPPED_FILE).write(*omissions.listing())
     else:
         (location / SKIPPED_FILE).remove()
-    parsed_by = (model.name, model.language) if model else (None, None)
-    corpus = ParsedCorpus(location, job.level, *parsed_by, job.columns, tuple(shards), omissions.report(location.url))
+    model_name, language = (model.name, model.language) if model else (None, None)
+    report = omissions.report(location.url)
+    corpus = ParsedCorpus(location, job.level, model_name, language, job.columns, tuple(shards), report)
     write_manifest(location, corpus)
     return corpus

@@ -44,7 +44,7 @@ def look_up(table: np.ndarray, hashes: np.ndarray) -> np.ndarray:
     places = np.empty(len(hashes), np.int32)
     for item, value in enumerate(hashes):
         prefetch(table, 2 * (np.int64(hashes[min(item + 16, len(hashes) - 1)]) & (len(table) - 1)))
-        places[item] = max(np.int64(table[_slot(table, value), 1]) - 1, 0)
+        places[item] = max(int(np.int64(table[_slot(table, value), 1])) - 1, 0)
     return places
 
 
