@@ -8,11 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from dask.sizeof import sizeof
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from support import EXACT, STORY, array, attributes, cells, corpus_of, marginals, matrix, row, words
 
 from bigspace import BigspaceError
+from bigspace.counting.tally import sum_counts
 
 lines = st.lists(st.sampled_from([*"aabbcdef", "."]), min_size=1, max_size=9)
 documents = st.lists(st.lists(lines, min_size=1, max_size=4), min_size=1, max_size=4)
@@ -214,3 +216,10 @@ def test_triples_with_fractions_and_other_separators(build, separator):
 def test_a_broken_triple_is_named(build, line):
     with pytest.raises(BigspaceError, match="line 3"):
         build({"a.triples": f"a\tb\t1\n\n{line}\n"})
+
+
+def test_dask_sees_the_true_size_of_a_large_tally():
+    """It refuses a task whose inputs seem larger than the worker's memory."""
+    names = pa.array(np.arange(500_000)).cast(pa.string())
+    sums = sum_counts([pa.table({"name": names, "count": np.ones(len(names), np.int64)})])
+    assert sizeof(sums) < 2 * sums.nbytes

@@ -70,7 +70,8 @@ def sum_counts(parts: Iterable[pa.Table]) -> pa.Table:
 def _grouped(parts: list[pa.Table]) -> pa.Table:
     keys = [name for name in parts[0].column_names if name != "count"]
     sums = pa.concat_tables(parts).group_by(keys, use_threads=False).aggregate([("count", "sum")])
-    return sums.rename_columns({"count_sum": "count"}).select([*keys, "count"])
+    # Arrow returns many slices of one buffer, and Dask would count the whole buffer for each.
+    return sums.rename_columns({"count_sum": "count"}).select([*keys, "count"]).combine_chunks()
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,8 @@ def tally(
 ) -> Tally:
     """Sums `count_shard(shard, **shared)`, a table with `name`, other keys and `count`, over the corpus."""
     batches = plan_batches(runner, shards, cost)
-    partitions = max(runner.slots if len(batches) > 1 else 1, len(batches) // 4)
+    # Costly items, such as pairs, seldom repeat, so summing shrinks them less.
+    partitions = max(runner.slots, int(len(batches) * cost**2 / 4)) if len(batches) > 1 else 1
     files = [work / fingerprint(label, partitions, [shard.name for shard in batch]) for batch in batches]
     totals = run_batches(
         runner, label, batches, lambda i, batch: task(_tally_batch, count_shard, batch, partitions, files[i], **shared)
