@@ -20,7 +20,7 @@ from benchmarks import harness
 
 K = 10
 COMMANDS = [
-    ("neighbors", "Dogs"),
+    ("neighbors", "dog"),
     ("collocates", "dog"),
     ("collocates", "the"),
     ("concordance", "dog"),
