@@ -176,6 +176,9 @@ class _Build:
         unchanged = self._stored("parse").get("fingerprint") == name
         self.space = self.space.with_stage("parse", self._stored("parse") if unchanged else record)
         for stage in stages:
+            if stage == "reduce":
+                shape = (self.space.stages["count"][side] for side in ("terms", "features"))
+                self.config = self.config.model_copy(update={"reduce": self.config.reduce.for_shape(*shape)})
             name = fingerprint(name, stage, stage_settings(self.config, stage), stage == "score" and self.own_measure)
             unchanged = unchanged and self._stored(stage).get("fingerprint") == name
             if unchanged and stage not in self.damaged:

@@ -102,13 +102,13 @@ def test_a_folder_of_the_users_is_never_written_to(build, corpus):
 
 def test_the_command_line_from_text_to_neighbours(corpus, tmp_path):
     (tmp_path / "job.toml").write_text('output = "s.zarr"\n[corpus]\npaths = ["texts"]\n[cluster]\nworkers = 1\n')
-    built = command("build", "-c", tmp_path / "job.toml", "--set", "parse.level=whitespace", "--set", "reduce.dim=8")
+    built = command("build", "-c", tmp_path / "job.toml", "--set", "parse.level=whitespace")
     assert (built.returncode, built.stdout) == (0, "")
     assert "Dashboard: http://127.0.0.1:" in built.stderr
     rows = json.loads(command("neighbors", tmp_path / "s.zarr", "W8", "-n", 5, "--format", "json").stdout)
     assert [list(row) for row in rows] == [["word", "neighbor", "similarity"]] * 5
     assert all(int(row["neighbor"][1:]) % 8 == 0 for row in rows)  # w8's own topic, from 100 lines
-    assert "reduce.dim\t8\n" in command("info", tmp_path / "s.zarr", "--format", "tsv").stdout
+    assert "reduce.power\t1.0\n" in command("info", tmp_path / "s.zarr", "--format", "tsv").stdout
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def load_config(source: ConfigLike = None, overrides: Mapping[str, Any] | None =
     50
     """
     if isinstance(source, Config):
-        source = source.model_dump()
+        source = source.model_dump(exclude_unset=True)
     elif isinstance(source, str | os.PathLike):
         source = _read(os.fspath(source))
     values: dict[str, Any] = {"context": [{}]}

@@ -33,6 +33,11 @@ class ReduceConfig(Section):
     def centers(self) -> bool:
         return self.method != "nmf" if self.center is None else self.center
 
+    def for_shape(self, rows: int, columns: int) -> Self:
+        """With nearly all dimensions kept, a power of 0 would leave every word equally far from every other."""
+        unchosen = self.method in ("svd", "pca") and not self.refit and not {"dim", "power"} & self.model_fields_set
+        return self.model_copy(update={"power": 1.0}) if unchosen and min(rows, columns) < 3 * self.dim else self
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.method == "nmf" and self.center:

@@ -63,7 +63,7 @@ def submit(
             job, _ = prepare(settings, parse_location(settings, location), reporter)
             resolve(settings, job.columns, job.model.language if job.model else None)
         refuse_if_hopeless(settings, until, quiet=quiet)
-        order = json.dumps({"config": settings.model_dump(mode="json"), "until": until})
+        order = json.dumps({"config": settings.model_dump(mode="json", exclude_unset=True), "until": until})
         start = _start_job if cluster.uses_batch_system and cluster.kind == "slurm" else _start_process
         start(location, cluster, order, _begin_log(location))
         return status(location.url) | {"space": location.url}
