@@ -5,7 +5,7 @@ import re
 import threading
 import warnings
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,14 @@ import pyarrow as pa
 import spacy
 from spacy.language import Language
 from spacy.tokenizer import Tokenizer
+from spacy.tokens import Doc
 from thinc.api import Model as Network
 
 from bigspace.corpus.models import Model, blank_pipeline, locate_model
 from bigspace.corpus.network import accelerate
 from bigspace.corpus.pieces import cut_long_runs, normalize, paragraphs
 from bigspace.corpus.rules import STATE, Rules
+from bigspace.corpus.stepping import Stepper, can_step
 from bigspace.corpus.tokens import Annotated, concatenate
 from bigspace.tasks import pack
 
@@ -78,9 +80,16 @@ class Annotator:
             nlp.tokenizer.max_cache_size = MAX_LEXEMES
             if isinstance(getattr(nlp.tokenizer.suffix_search, "__self__", None), re.Pattern):
                 nlp.tokenizer.suffix_search = _search_tail(nlp.tokenizer.suffix_search)
-        for _, component in nlp.pipeline:
+        self.steps: list[Callable[[list[Doc]], list[Doc]]] = []
+        for name, component in nlp.pipeline:
             if isinstance(network := getattr(component, "model", None), Network):
                 accelerate(network)
+            if name not in self.rules.names:
+                self.steps.append(Stepper(component) if can_step(component) else partial(self._apply, name))
+
+    def _apply(self, name: str, docs: list[Doc]) -> list[Doc]:
+        others = [other for other in self.nlp.pipe_names if other != name]
+        return list(self.nlp.pipe(docs, batch_size=len(docs), disable=others))
 
     def annotate(self, pieces: Sequence[str]) -> Annotated:
         """Each piece as a document."""
@@ -106,7 +115,9 @@ class Annotator:
         return Annotated(columns, piece_starts[:-1], piece_starts[:-1], np.flatnonzero(starts_sentence))
 
     def _run(self, pieces: list[str]) -> dict[str, np.ndarray]:
-        docs = list(self.nlp.pipe(pieces, batch_size=len(pieces), disable=self.rules.names))
+        docs = list(map(self.nlp.make_doc, pieces))
+        for step in self.steps:
+            docs = step(docs)
         lengths = [len(doc) for doc in docs]
         table = np.concatenate([doc.to_array(STRUCTURE + STATE) for doc in docs])
         space, starts, head, iob, entity = table[:, : len(STRUCTURE)].T

@@ -35,6 +35,11 @@ class Rules:
         self.vocab = nlp.vocab
         self.names = _closing_rule_components(nlp)
         self.components: list[Any] = [nlp.get_pipe(name) for name in self.names]
+        for component in self.components:
+            if isinstance(component, Lemmatizer) and "lemma_index" in component.lookups:
+                index = component.lookups.get_table("lemma_index")  # lists of words, searched from their start
+                for pos, words in list(index.items()):
+                    index[pos] = frozenset(words)
         self.sequences: list[range] = []  # for each longer pattern, the bits of its places
         self.places = Matcher(nlp.vocab)
         self.for_one_token = [self._without_sequences(component) for component in self.components]
