@@ -22,11 +22,12 @@ from bigspace.evaluation.api import run
 from bigspace.evaluation.options import Options
 from bigspace.evaluation.plots import curves
 from bigspace.evaluation.reading import Files, list_files, read
-from bigspace.pipeline import STAGES, build, complete, stage_settings
+from bigspace.pipeline import STAGES, build, complete
 from bigspace.progress import Reporter
 from bigspace.query.figures import figure_format
 from bigspace.query.metrics import find_metric
 from bigspace.scoring.scorer import find_measure
+from bigspace.stages import stage_settings
 from bigspace.store.location import Location
 from bigspace.store.tables import Path, refuse_overwriting, write_rows
 

@@ -5,6 +5,7 @@ import random
 import signal
 import time
 from collections import Counter
+from contextlib import suppress
 
 import numpy as np
 import psutil
@@ -61,6 +62,12 @@ class Run:
     def is_over(self):
         return self.client.poll() is not None or (self.space / "vectors").exists()
 
+    def local_workers(self):
+        """Unlike the processes that only start and track them, they listen on a port."""
+        with suppress(psutil.Error):
+            return [child for child in psutil.Process(self.client.pid).children(True) if child.net_connections("tcp")]
+        return []
+
     def kill(self, victim, rng):
         children = psutil.Process(self.client.pid).children(recursive=True)
         if victim == "worker" and self.remote:
@@ -68,8 +75,10 @@ class Run:
             self.workers.append(self.processes.worker())
             return
         if victim == "worker":
-            workers = [child for child in children if is_running(child) and "spawn_main" in " ".join(child.cmdline())]
-            rng.choice(workers).kill()
+            # A build that was just started again has none yet, and one that is about to end has none left.
+            until(lambda: self.local_workers() or self.is_over(), pause=0.005)
+            with suppress(IndexError, psutil.NoSuchProcess):
+                rng.choice(self.local_workers()).kill()
             return
         if victim == "scheduler":
             self.scheduler.kill()

@@ -36,13 +36,15 @@ def build(
     """Build a space from a corpus. The same command again resumes it, or brings it up to date."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # how a batch system or a container ends it
     try:
-        from bigspace.operation.planning import refuse_if_hopeless
-        from bigspace.pipeline import complete
+        from bigspace.pipeline import complete, head_start
 
         loaded = bigspace.load_config(config, parse_settings(settings))
         loaded = complete(loaded, corpus, output, workers=workers, memory=memory, scheduler=scheduler)
-        refuse_if_hopeless(loaded, until, quiet=quiet)
-        bigspace.build(config=loaded, until=until, quiet=quiet)
+        with head_start(loaded):
+            from bigspace.operation.planning import refuse_if_hopeless
+
+            refuse_if_hopeless(loaded, until, quiet=quiet)
+            bigspace.build(config=loaded, until=until, quiet=quiet)
     except KeyboardInterrupt:
         print(f"Interrupted. {RESUME}", file=sys.stderr)
         raise typer.Exit(130) from None

@@ -19,10 +19,11 @@ import dask
 from distributed import Client, Security
 from distributed.deploy.spec import ProcessInterface
 
-from bigspace.cluster.local import WORKER_ENVIRONMENT, check_memory
+from bigspace.cluster.local import check_memory
 from bigspace.config import ClusterConfig
 from bigspace.corpus.models import cache_folder
 from bigspace.errors import BigspaceError, require
+from bigspace.forking import WORKER_ENVIRONMENT
 from bigspace.progress import Reporter
 
 USUAL_WORKER_MEMORY = 4 * 10**9

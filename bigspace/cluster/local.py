@@ -1,33 +1,29 @@
 """A cluster of processes on this machine, listening on loopback only."""
 
 import logging
-import os
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
-from multiprocessing import resource_tracker
+from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Scheduler
 from distributed.system import MEMORY_LIMIT
+from tornado.web import Application
 
 from bigspace.config import ClusterConfig
 from bigspace.errors import BigspaceError
+from bigspace.forking import WORKER_ENVIRONMENT, environment, fork_server, interrupts_held
 
 USUAL_WORKER_MEMORY = 2 * 10**9
 LEAST_WORKER_MEMORY = 8 * 10**8
-# Dask's default hands every array of over 128 kB back to the system, to be faulted in anew.
-# Huge pages make the faults that remain fewer.
-WORKER_ENVIRONMENT = {
-    "MALLOC_TRIM_THRESHOLD_": 2**27,
-    "MALLOC_MMAP_THRESHOLD_": 2**24,
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
-}
 LOCAL_SETTINGS = {
     "distributed.admin.large-graph-warning-threshold": "1GB",
+    # Each look of the profiler, and each tick, interrupts the running task.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
     **{f"distributed.nanny.pre-spawn-environ.{name}": value for name, value in WORKER_ENVIRONMENT.items()},
 }
 
@@ -51,47 +47,40 @@ def check_memory(memory: int) -> int:
 @contextmanager
 def local_client(settings: ClusterConfig) -> Iterator[Client]:
     workers, memory = local_size(settings)
-    with dask.config.set(LOCAL_SETTINGS), _environment_restored(), _main_module_hidden(), ExitStack() as stack:
-        with _interrupts_held():
+    with fork_server() as method, _main_module_hidden(), ExitStack() as stack:
+        stack.enter_context(dask.config.set(LOCAL_SETTINGS | {"distributed.worker.multiprocessing-method": method}))
+        # Dask would leave its workers' variables, such as OMP_NUM_THREADS=1, in this process's own environment.
+        stack.enter_context(environment(dask.config.get("distributed.nanny.pre-spawn-environ")))
+        with interrupts_held():
             cluster = LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,
                 memory_limit=memory,
                 host="127.0.0.1",
                 dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
                 silence_logs=logging.CRITICAL,  # a task's error reaches the user once, from the client
             )
             stack.enter_context(cluster)
             client = stack.enter_context(Client(cluster, set_as_default=False))
+        cluster.scheduler.http_application.add_application(_DashboardOnDemand(cluster.scheduler))
         yield client
 
 
-@contextmanager
-def _interrupts_held() -> Iterator[None]:
-    """Ctrl-C goes to every process of the terminal. Workers inherit this mask, and leave it to the client."""
-    if sys.platform == "win32":
-        yield
-        return
-    resource_tracker.ensure_running()  # starting it would lift the mask
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+class _DashboardOnDemand(Application):
+    """Adds the dashboard's pages when one is first asked for, since they take most of a second to import."""
 
+    def __init__(self, scheduler: Scheduler) -> None:
+        super().__init__()
+        self.waiting = [scheduler]
 
-@contextmanager
-def _environment_restored() -> Iterator[None]:
-    """Dask sets OMP_NUM_THREADS=1 for its workers in this process's own environment."""
-    names = dask.config.get("distributed.nanny.pre-spawn-environ")
-    before = {name: os.environ.get(name) for name in names}
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            os.environ.pop(name, None)
-            if value is not None:
-                os.environ[name] = value
+    def find_handler(self, request: Any, **options: Any) -> Any:
+        from distributed.dashboard.scheduler import connect
+
+        while self.waiting:
+            scheduler = self.waiting.pop()
+            connect(scheduler.http_application, scheduler.http_server, scheduler)
+        return super().find_handler(request, **options)  # none, so the scheduler asks the new pages next
 
 
 @contextmanager

@@ -14,9 +14,10 @@ from bigspace.config import ClusterConfig, Config, ConfigLike, load_config
 from bigspace.corpus.sources import find_sources
 from bigspace.errors import BigspaceError, storage_errors_explained
 from bigspace.operation.survey import Survey, survey
-from bigspace.pipeline import complete, given_corpus, parse_location, stages_until
+from bigspace.pipeline import complete, stages_until
 from bigspace.progress import Reporter
 from bigspace.reduction.product import PANEL
+from bigspace.stages import given_corpus, parse_location
 from bigspace.store.location import Location, Path
 
 # Measured on Wikipedia text with the default settings, on the machine that docs/clusters.md names.

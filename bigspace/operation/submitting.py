@@ -16,9 +16,10 @@ from bigspace.counting.settings import resolve
 from bigspace.errors import BigspaceError, storage_errors_explained
 from bigspace.operation.planning import refuse_if_hopeless
 from bigspace.operation.watching import UNDER_WAY, state_of, status
-from bigspace.pipeline import beside, complete, given_corpus, parse_location, stages_until
+from bigspace.pipeline import complete, stages_until
 from bigspace.progress import Reporter
 from bigspace.scoring.scorer import find_measure
+from bigspace.stages import beside, given_corpus, parse_location
 from bigspace.store.lease import STATUS, identify, read_status
 from bigspace.store.location import BUILD_FOLDER, Location, Path
 from bigspace.store.space import check_writable

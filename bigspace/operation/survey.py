@@ -17,8 +17,9 @@ from bigspace.corpus.stage import prepare
 from bigspace.counting.settings import default_min_count, default_subsample
 from bigspace.errors import BigspaceError
 from bigspace.operation.growth import Spectrum, burstiness, cells_hit, fit_draws
-from bigspace.pipeline import build, given_corpus
+from bigspace.pipeline import build
 from bigspace.progress import Reporter
+from bigspace.stages import given_corpus
 from bigspace.store.location import Location
 from bigspace.store.space import SpaceStore
 

@@ -1,0 +1,90 @@
+"""Starting a local cluster's workers quickly.
+
+A worker spends longer on imports than on all of a small build. So one process makes them while the client
+makes its own, and the workers are forked from it. This module must itself import next to nothing.
+"""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from multiprocessing import forkserver, resource_tracker
+from typing import Any
+
+# Dask's default hands every array of over 128 kB back to the system, to be faulted in anew.
+# Huge pages make the faults that remain fewer.
+WORKER_ENVIRONMENT = {
+    "MALLOC_TRIM_THRESHOLD_": 2**27,
+    "MALLOC_MMAP_THRESHOLD_": 2**24,
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
+# What Dask would set for each worker. A forked one has loaded its libraries by then.
+DASK_ENVIRONMENT = {"OMP_NUM_THREADS": 1, "MKL_NUM_THREADS": 1, "OPENBLAS_NUM_THREADS": 1, "PYTHONHASHSEED": 6640}
+
+_server: Any = forkserver._forkserver  # type: ignore[attr-defined]  # Python has one, and no public way to end it
+_lock = threading.Lock()
+_users = 0
+
+
+@contextmanager
+def fork_server() -> Iterator[str]:
+    """Yields the method by which to start workers. The server runs until its last user has left."""
+    global _users
+    with _lock:
+        # Only on Linux are the libraries safe to fork. A server that the caller runs is left alone.
+        if not _users and sys.platform == "linux" and _server._forkserver_pid is None:
+            with suppress(OSError):  # as when the path of its socket is too long
+                _start()
+            forks = _server._forkserver_pid is not None
+        else:
+            forks = _users > 0
+        _users += forks
+    try:
+        yield "forkserver" if forks else "spawn"
+    finally:
+        with _lock:
+            _users -= forks
+            if forks and not _users:
+                os.kill(_server._forkserver_pid, signal.SIGKILL)  # it may still be importing
+                _server._stop()
+
+
+def _start() -> None:
+    before = _server._preload_modules
+    path = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), "PYTHONSAFEPATH": 1}
+    forkserver.set_forkserver_preload(["bigspace.preload"])
+    try:
+        with environment(WORKER_ENVIRONMENT | DASK_ENVIRONMENT | path), interrupts_held():
+            forkserver.ensure_running()
+    finally:
+        forkserver.set_forkserver_preload(before)
+
+
+@contextmanager
+def environment(values: Mapping[str, object]) -> Iterator[None]:
+    """Sets these variables for a while."""
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update({name: str(value) for name, value in values.items()})
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name, None)
+            if value is not None:
+                os.environ[name] = value
+
+
+@contextmanager
+def interrupts_held() -> Iterator[None]:
+    """Ctrl-C goes to every process of the terminal. Workers inherit this mask, and leave it to the client."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it would lift the mask
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
