@@ -14,10 +14,12 @@ from multiprocessing import forkserver, resource_tracker
 from typing import Any
 
 # Dask's default hands every array of over 128 kB back to the system, to be faulted in anew.
-# Huge pages make the faults that remain fewer.
+# Here all threads and libraries reuse one heap, and huge pages make the faults that remain fewer.
 WORKER_ENVIRONMENT = {
-    "MALLOC_TRIM_THRESHOLD_": 2**27,
-    "MALLOC_MMAP_THRESHOLD_": 2**24,
+    "MALLOC_TRIM_THRESHOLD_": 2**28,
+    "MALLOC_MMAP_THRESHOLD_": 2**25,
+    "MALLOC_ARENA_MAX": 1,
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
 # What Dask would set for each worker. A forked one has loaded its libraries by then.

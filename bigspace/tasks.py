@@ -13,6 +13,7 @@ from uuid import uuid4
 
 import numpy as np
 from dask.delayed import Delayed, delayed
+from dask.utils import key_split
 from distributed import Client, Future, KilledWorker, as_completed
 
 from bigspace.config import ClusterConfig
@@ -60,7 +61,7 @@ class Runner:
     def submit(self, function: Callable[..., Any], *arguments: Any, on: str | None = None, **inputs: Any) -> Future:
         """Starts a call as `task` describes it, on the worker `on` while that one lives."""
         place = {"workers": [on], "allow_other_workers": True} if on else {}
-        return self.client.submit(partial(function, *arguments), key=_key(function), **place, **inputs)
+        return self.client.submit(partial(function, *arguments), key=f"{_name(function)}-{uuid4().hex}", **place, **inputs)
 
     def share(self, value: Any) -> Future:
         """A value that many tasks need, sent once. Unlike scattered data, it outlives a worker's death."""
@@ -83,8 +84,16 @@ class Runner:
             return []
         with self.reporter.bar(label, len(graph) if sizes is None else sum(sizes), unit) as advance:
             self.watchdog.check()
+            if len(graph) <= 2 * self.slots:
+                self._deal_out(graph)
             futures = self.client.compute(list(graph), optimize_graph=False)
             return self._results(futures, advance, sizes, subjects, fetch=True)
+
+    def _deal_out(self, graph: Sequence[Delayed]) -> None:
+        """Dask hands many tasks out as workers come free, but queues a few where their shared input is."""
+        for call, home in zip(graph, cycle(self.addresses)):
+            if len(layers := call.dask.layers) == 1:
+                layers[call.key].annotations = {"workers": [home], "allow_other_workers": True}
 
     def wait(
         self, futures: Sequence[Future], advance: Advance | None = None, sizes: Sequence[float] | None = None
@@ -142,7 +151,7 @@ class Runner:
             running.cancel()
 
     def _killer(self, error: KilledWorker, futures: Sequence[Future], subjects: Sequence[str] | None) -> BigspaceError:
-        culprit, remedy = f"The task {error.task}", "Raise --memory."
+        culprit, remedy = f"A task ({key_split(error.task)})", "Raise --memory."
         if subjects:
             time.sleep(0.2)  # Dask also blames a task that only queued behind the guilty one
             blamed = dict.fromkeys(s for s, future in zip(subjects, futures, strict=True) if future.status == "error")
@@ -165,8 +174,8 @@ def task(function: Callable[..., Any], *arguments: Any, **inputs: Any) -> Delaye
     Positional arguments travel as they are. Keyword arguments are other tasks or futures, or lists of
     them, and arrive as their results. Dask would otherwise search every argument for tasks.
     """
-    key = _key(function)
-    return delayed(partial(function, *arguments), name=key, traverse=False)(**inputs, dask_key_name=key)
+    key = (_name(function), uuid4().hex)  # by its first part, the scheduler knows tasks of one kind
+    return delayed(partial(function, *arguments), name=key[1], traverse=False)(**inputs, dask_key_name=key)
 
 
 def tree(combine: Callable[..., Any], leaves: Sequence[Delayed], fan_in: int = 4) -> Delayed:
@@ -201,6 +210,5 @@ def _shared(value: T) -> T:
     return value
 
 
-def _key(function: Callable[..., Any]) -> str:
-    name = getattr(function, "func", function).__name__
-    return f"{name.strip('_')}-{uuid4().hex}"
+def _name(function: Callable[..., Any]) -> str:
+    return getattr(function, "func", function).__name__.strip("_")

@@ -3,6 +3,7 @@
 Commands import what they need when they run, so that `--help` answers at once.
 """
 
+import gc
 import sys
 from typing import Annotated
 
@@ -39,3 +40,5 @@ def main() -> None:
     except (BigspaceError, OSError) as error:
         print(f"Error: {redact(str(error))}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # else Python searches all that was imported for garbage before it exits

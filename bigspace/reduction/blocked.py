@@ -50,7 +50,7 @@ class Shift:
 def plan_ranges(runner: Runner, row_cells: np.ndarray) -> list[tuple[int, int]]:
     """Blocks of equal cost, the same number for each worker, of bounded cells and rows."""
     costs = row_cells + CELLS_PER_ROW
-    count = -(-int(costs.sum()) // block_cells(runner))
+    count = -(-int(costs.sum()) // block_cells(runner, 2**23))
     count = -(-count // runner.slots) * runner.slots if costs.sum() > 2**18 else 1
     ranges = balanced_ranges(costs, np.inf, count)
     cuts = [cut for start, stop in ranges for cut in range(start, stop, 2 * CHUNK_ROWS)]

@@ -17,11 +17,12 @@ from bigspace.store.spill import decode_arrays, encode_arrays, read_section, wri
 from bigspace.tasks import Runner, task
 
 BYTES_PER_CELL = 128  # the most that any stage needs for a cell of the block in hand
+CHUNKS_PER_WRITER = 32
 
 
-def block_cells(runner: Runner) -> int:
-    """How many cells a block may have."""
-    return min(2**23, runner.task_memory // BYTES_PER_CELL)
+def block_cells(runner: Runner, most: int = 5 * 2**19) -> int:
+    """How many cells a block may have. With more than the default, its arrays are faulted in anew each time."""
+    return min(most, runner.task_memory // BYTES_PER_CELL)
 
 
 def encode_block(block: Block) -> bytes:
@@ -73,7 +74,8 @@ def write_matrix(runner: Runner, target: Location, blocks: Sequence[StagedBlock]
     create_array(target / "indices", [cells], np.int32, ["cell"], resume=True)
     chunk = create_array(target / "data", [cells], dtype, ["cell"], resume=True)
     written = set((target / "data/c").names())  # a chunk of `data` is written after its `indices`
-    step = chunk * max(1, min(2 * block_cells(runner), cells // runner.slots) // chunk)
+    rounds = max(1, -(-cells // (CHUNKS_PER_WRITER * chunk * runner.slots)))
+    step = chunk * max(1, -(-cells // (chunk * rounds * runner.slots)))
     writers, sizes = [], []
     for start in range(0, cells, step):
         stop = min(start + step, cells)
@@ -81,7 +83,7 @@ def write_matrix(runner: Runner, target: Location, blocks: Sequence[StagedBlock]
             continue
         overlapping = range(np.searchsorted(starts, start, "right") - 1, np.searchsorted(starts, stop))
         pieces = [(blocks[i].location, max(0, start - starts[i]), stop - starts[i]) for i in overlapping]
-        writers.append(task(_write_cells, target, start, pieces))
+        writers.append(task(_write_cells, target, start, chunk, pieces))
         sizes.append(stop - start)
     runner.run(f"write {target.name}", writers, unit="cells", sizes=sizes)
     shape = [len(indptr) - 1, width]
@@ -89,7 +91,12 @@ def write_matrix(runner: Runner, target: Location, blocks: Sequence[StagedBlock]
     return cells
 
 
-def _write_cells(target: Location, start: int, pieces: Sequence[tuple[Location, int, int]]) -> None:
+def _write_cells(target: Location, start: int, chunk: int, pieces: Sequence[tuple[Location, int, int]]) -> None:
     for number, name in ((1, "indices"), (2, "data")):
-        values = np.concatenate([_read_part(file, number)[first:last] for file, first, last in pieces])
-        write_rows(target / name, start, values)
+        at, rest = start, None
+        for file, first, last in pieces:
+            values = _read_part(file, number)[first:last]
+            values = values if rest is None else np.concatenate([rest, values])
+            whole = len(values) if file == pieces[-1][0] else len(values) // chunk * chunk
+            write_rows(target / name, at, values[:whole])
+            at, rest = at + whole, values[whole:]
