@@ -34,11 +34,12 @@ from bigspace.scoring.selection import select, trim_cells
 from bigspace.scoring.stage import score
 from bigspace.store.integrity import SUSPECT
 from bigspace.store.lease import Lease
-from bigspace.store.location import BUILD_FOLDER, Location
+from bigspace.store.location import BUILD_FOLDER, Location, on_threads
 from bigspace.store.space import SIGNATURE, STAGING, SpaceStore, check_writable
-from bigspace.tasks import Runner
+from bigspace.tasks import Runner, pack, task
 
 LIBRARIES = ("dask", "numba", "numpy", "pyarrow", "scipy", "spacy", "zarr")
+FILES_PER_TASK = 200
 LEAST_PARSED_SIZE = 0.1  # of the input's; ordinary text gives several times as much
 
 Record = dict[str, Any]
@@ -144,15 +145,23 @@ class _Build:
                 if stage not in self.space.stages:
                     self.space = self.space.with_stage(stage, record)
             self.space.attributes.update(self.earlier.attributes | {"stages": self.space.stages})
-            self.space.publish()
+            self.space.publish(self._spread)
         # Parsing alone replaces no vectors: they stay true to the shards that they list.
         elif not unchanged and (stages or not self.earlier.groups):
             self.space.attributes.update(self._description())
-            self.space.publish()
+            self.space.publish(self._spread)
         elif "reduce" in stages:
             (self.location / STAGING).remove()
         if self.damaged <= set(stages):
             (self.location / SUSPECT).remove()
+
+    def _spread(self, function: Callable[[str], Any], files: Sequence[str]) -> None:
+        """An object store has to copy each file of a large matrix, which is too much for the client alone."""
+        runs = pack(files, lambda _: 1, FILES_PER_TASK)
+        if len(runs) > 1:
+            self.runner().run("publish", [task(on_threads, function, run) for run in runs])
+        else:
+            on_threads(function, files)
 
     def _stored(self, stage: str) -> Record:
         return self.earlier.stages.get(stage, {})

@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from concurrent.futures import CancelledError
 from concurrent.futures import wait as wait_for
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
 from itertools import cycle, islice
 from typing import Any, TypeVar
 from uuid import uuid4
@@ -22,7 +22,9 @@ from bigspace.progress import Advance, Reporter
 from bigspace.watchdog import Watchdog, Workers
 
 T = TypeVar("T")
+Arrays = list[np.ndarray]
 
+FAN_IN = 8
 MEMORY_WHEN_UNLIMITED = 4 * 2**30
 LIBRARY_MEMORY = 350 * 2**20  # what an idle worker takes, with spaCy and numba imported
 
@@ -60,8 +62,32 @@ class Runner:
 
     def submit(self, function: Callable[..., Any], *arguments: Any, on: str | None = None, **inputs: Any) -> Future:
         """Starts a call as `task` describes it, on the worker `on` while that one lives."""
-        place = {"workers": [on], "allow_other_workers": True} if on else {}
-        return self.client.submit(partial(function, *arguments), key=f"{_name(function)}-{uuid4().hex}", **place, **inputs)
+        return self._submit(_name(function), partial(function, *arguments), on, inputs)
+
+    def submit_each(self, call: "partial[Any]", homes: Sequence[str], inputs: Iterable[dict[str, Any]]) -> list[Future]:
+        """Starts `call` with each of `inputs`. For many, its own arguments leave the client only once."""
+        name, places = _name(call), zip(homes, inputs, strict=True)
+        if len(homes) <= 4 * FAN_IN:
+            return [self._submit(name, call, home, own) for home, own in places]
+        shared = self.share(call)
+        return [self._submit(name, _call, home, own | {"call": shared}) for home, own in places]
+
+    def _submit(self, name: str, call: Callable[..., Any], home: str | None, inputs: dict[str, Any]) -> Future:
+        place = {"workers": [home], "allow_other_workers": True} if home else {}
+        return self.client.submit(call, key=f"{name}-{uuid4().hex}", **place, **inputs)
+
+    def add_in_groups(self, parts: Sequence[Future], homes: Sequence[str]) -> Sequence[Future]:
+        """At most FAN_IN arrays with the same sum as `parts`, which lie on `homes`."""
+        while len(parts) > FAN_IN:
+            starts, homes = range(0, len(parts), FAN_IN), homes[::FAN_IN]
+            groups = zip(starts, homes, strict=True)
+            parts = [self.submit(add, on=home, parts=list(parts[i : i + FAN_IN])) for i, home in groups]
+        return parts
+
+    def sum_over(self, label: str, calls: Sequence[Callable[..., Arrays]], **inputs: Any) -> Arrays:
+        """`add_arrays` of the calls' results. Each slot adds up its own, so that few of them travel."""
+        sums = [task(_sum_of, calls[slot :: self.slots], **inputs) for slot in range(min(self.slots, len(calls)))]
+        return self.run(label, [tree(add_arrays, sums)], unit="passes")[0]
 
     def share(self, value: Any) -> Future:
         """A value that many tasks need, sent once. Unlike scattered data, it outlives a worker's death."""
@@ -84,16 +110,17 @@ class Runner:
             return []
         with self.reporter.bar(label, len(graph) if sizes is None else sum(sizes), unit) as advance:
             self.watchdog.check()
-            if len(graph) <= 2 * self.slots:
-                self._deal_out(graph)
+            self._deal_out(graph)
             futures = self.client.compute(list(graph), optimize_graph=False)
             return self._results(futures, advance, sizes, subjects, fetch=True)
 
     def _deal_out(self, graph: Sequence[Delayed]) -> None:
         """Dask hands many tasks out as workers come free, but queues a few where their shared input is."""
-        for call, home in zip(graph, cycle(self.addresses)):
-            if len(layers := call.dask.layers) == 1:
-                layers[call.key].annotations = {"workers": [home], "allow_other_workers": True}
+        graphs = (call.dask for call in graph)
+        leaves = (layer for g in graphs for key, layer in g.layers.items() if not g.dependencies[key])
+        if len(few := list(islice(leaves, 2 * self.slots + 1))) <= 2 * self.slots:
+            for layer, home in zip(few, cycle(self.addresses)):
+                layer.annotations = {"workers": [home], "allow_other_workers": True}
 
     def wait(
         self, futures: Sequence[Future], advance: Advance | None = None, sizes: Sequence[float] | None = None
@@ -187,9 +214,13 @@ def tree(combine: Callable[..., Any], leaves: Sequence[Delayed], fan_in: int = 4
     return level[0]
 
 
-def add_arrays(parts: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
+def add(parts: Sequence[np.ndarray]) -> np.ndarray:
+    return sum(parts[1:], parts[0])
+
+
+def add_arrays(parts: Sequence[Sequence[np.ndarray]]) -> Arrays:
     """For `tree`: the sum of the first arrays, of the second arrays, and so on."""
-    return [np.sum(arrays, axis=0) for arrays in zip(*parts, strict=True)]
+    return [add(arrays) for arrays in zip(*parts, strict=True)]
 
 
 def pack(items: Iterable[T], size_of: Callable[[T], float], limit: float) -> list[list[T]]:
@@ -204,6 +235,14 @@ def pack(items: Iterable[T], size_of: Callable[[T], float], limit: float) -> lis
         groups[-1].append(item)
         filled += size
     return groups
+
+
+def _sum_of(calls: Sequence[Callable[..., Arrays]], **inputs: Any) -> Arrays:
+    return reduce(lambda *parts: add_arrays(parts), (call(**inputs) for call in calls))
+
+
+def _call(call: Callable[..., T], **inputs: Any) -> T:
+    return call(**inputs)
 
 
 def _shared(value: T) -> T:

@@ -57,5 +57,5 @@ def parse_sample(job: ParseJob, chosen: Sample) -> ParsedCorpus:
     parts = [part._replace(copy=copies.add(data)) for part, data in zip(chosen.parts, chosen.data, strict=True)]
     group = Group.of([], [parts], job)
     for name in group.shards:
-        make_shard(job, name, parts)
-    return publish(job, [group])
+        make_shard(name, parts, job=job)
+    return publish(job, [group], {})

@@ -157,9 +157,10 @@ def _plan_anew(sources: Sequence[Source], job: ParseJob, runner: Runner) -> list
     size = job.config.parse.shard_size or _shard_size(sum(map(_expected_cost, sources)), job, runner)
     whole = {source for source in sources if source.size <= size and source.reads_in_place(job.config.corpus)}
     batches = pack((s for s in sources if s not in whole), _expected_cost, size)
+    shared = runner.share(job)
     results = runner.run(
         "split",
-        [task(_split_files, batch, size, job) for batch in batches],
+        [task(_split_files, batch, size, job=shared) for batch in batches],
         unit="bytes",
         sizes=[sum(source.size for source in batch) for batch in batches],
         subjects=[batch[0].url + " and other files" * (len(batch) > 1) for batch in batches],

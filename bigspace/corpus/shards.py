@@ -35,14 +35,17 @@ def marker_of(job: ParseJob, name: str) -> Location:
     return job.location / "shards" / f"{name}.json"
 
 
-def make_shard(job: ParseJob, name: str, parts: Sequence[Part], donor: str | None = None) -> None:
+def make_shard(name: str, parts: Sequence[Part], donor: str | None = None, *, job: ParseJob) -> dict[str, Any]:
+    """Returns what its marker says."""
     files = [job.location / table / f"{name}.parquet" for table in TABLES]
-    if marker_of(job, name).exists() and all(file.exists() for file in files):
-        return  # a finished task runs again when its worker dies
+    if (figures := marker_of(job, name).read_json()) and all(file.exists() for file in files):
+        return figures  # a finished task runs again when its worker dies
     *tables, figures = _copied(job, parts, donor) if donor else _parsed(job, parts)
     for file, table in zip(files, tables, strict=True):
         file.write(to_parquet(table))
-    marker_of(job, name).write_json(figures | {"tokens": len(tables[0]), "documents": len(tables[1])})
+    figures |= {"tokens": len(tables[0]), "documents": len(tables[1])}
+    marker_of(job, name).write_json(figures)
+    return figures
 
 
 def _copied(job: ParseJob, parts: Sequence[Part], donor: str) -> tuple[pa.Table, pa.Table, dict[str, Any]]:

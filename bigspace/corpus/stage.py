@@ -1,6 +1,7 @@
 """The parse stage: every shard that is not in the parsed corpus yet is read, annotated and written."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from bigspace.corpus.job import ParseJob, prepare
 from bigspace.corpus.omissions import SKIPPED_FILE, Omissions, stop_at
@@ -8,7 +9,7 @@ from bigspace.corpus.parsed import ParsedCorpus, Shard, read_manifest, write_man
 from bigspace.corpus.sharding import Group, plan_shards
 from bigspace.corpus.shards import TABLES, first_number, make_shard, marker_of
 from bigspace.corpus.sources import Source
-from bigspace.store.location import Location
+from bigspace.store.location import Location, on_threads
 from bigspace.tasks import Runner, task
 
 __all__ = ["ParseJob", "parse", "prepare"]
@@ -27,15 +28,17 @@ def parse(job: ParseJob, sources: Sequence[Source], runner: Callable[[], Runner]
     if waiting:
         write_manifest(location, None)
     _keep_only(location, {name for group in groups for name in group.shards})
+    made = []
     if waiting:
-        runner().run(
+        shared = runner().share(job)
+        made = runner().run(
             "parse",
-            [task(make_shard, job, *shard) for shard in waiting],
+            [task(make_shard, *shard, job=shared) for shard in waiting],
             unit="bytes",
             sizes=[1 if donor else sum(part.size for part in parts) for _, parts, donor in waiting],
             subjects=[parts[0].subject + " and other files" * (len(parts) > 1) for _, parts, _ in waiting],
         )
-    corpus = publish(job, groups)
+    corpus = publish(job, groups, {name: figures for (name, _, _), figures in zip(waiting, made, strict=True)})
     (location / "chunks").remove()
     return corpus, len(waiting)
 
@@ -54,14 +57,16 @@ def _keep_only(location: Location, wanted: set[str]) -> None:
             (retired / f"{name}.parquet").move_to(current / f"{name}.parquet")
 
 
-def publish(job: ParseJob, groups: Sequence[Group]) -> ParsedCorpus:
-    """Writes the manifest of the groups' finished shards."""
+def publish(job: ParseJob, groups: Sequence[Group], markers: dict[str, Any]) -> ParsedCorpus:
+    """Writes the manifest of the groups' finished shards. `markers` has those that need not be read."""
+    others = [name for group in groups for name in group.shards if name not in markers]
+    markers = markers | dict(on_threads(lambda name: (name, marker_of(job, name).read_json()), others))
     location, model = job.location, job.model
     omissions = Omissions(group.ledger for group in groups)
     shards = []
     paragraphs = sentences = 0  # of the open document, in the shards so far
     for name, (first, *_) in (shard for group in groups for shard in group.shards.items()):
-        figures = marker_of(job, name).read_json()
+        figures = markers[name]
         omissions.add(figures["ledger"])
         if first.continues == "nothing":
             paragraphs = sentences = 0

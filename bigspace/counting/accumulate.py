@@ -4,6 +4,7 @@ A row is summed in a dense array. Two levels of bitmaps note which cells were to
 out in column order without sorting. Weights are integers, so sums are exact in any order.
 """
 
+import threading
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,9 +19,16 @@ LOOK_AHEAD = 12  # a word's occurrences lie far apart, so their windows are fetc
 Accumulator = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-@kernel
-def _accumulator(width: int) -> Accumulator:
-    return (np.zeros(width, np.int64), np.zeros(width // 64 + 1, np.uint64), np.zeros(width // 4096 + 1, np.uint64))
+_of_thread = threading.local()
+
+
+def accumulator(width: int) -> Accumulator:
+    """An empty one. Kernels leave it empty, so a thread keeps its own: clearing it for each block would cost more."""
+    sizes = (width, width // 64 + 1, width // 4096 + 1)
+    if getattr(_of_thread, "width", -1) < width:
+        _of_thread.arrays = np.zeros(width, np.int64), np.zeros(sizes[1], np.uint64), np.zeros(sizes[2], np.uint64)
+        _of_thread.width = width
+    return tuple(array[:size] for array, size in zip(_of_thread.arrays, sizes, strict=True))
 
 
 @kernel(inline="always")
@@ -80,6 +88,7 @@ def count_windows(
     width: int,
     row_sums: np.ndarray,
     column_sums: np.ndarray,
+    empty: Accumulator,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows whose occurrences are `positions[starts[r]:starts[r + 1]]`, as CSR arrays.
 
@@ -87,7 +96,7 @@ def count_windows(
     d + 1, and a neighbour's column is `column_of[slot, feature]`. Columns from `width` on only enter the
     sums. A pair that lies wholly before `first_own` belongs to another batch.
     """
-    sums, bits, summary = _accumulator(len(column_sums))
+    sums, bits, summary = empty
     reach = np.array([np.flatnonzero(side)[-1] + 1 if side.any() else 0 for side in weights])
     capacity = np.minimum(np.diff(starts) * reach.sum(), width).sum() + len(sums) + 1
     indptr, indices, data = (
@@ -126,9 +135,10 @@ def count_windows(
 
 @kernel
 def _sum_rows(
-    indptrs: np.ndarray, columns: np.ndarray, values: np.ndarray, width: int
+    indptrs: np.ndarray, columns: np.ndarray, values: np.ndarray, empty: Accumulator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    sums, bits, summary = _accumulator(width)
+    sums, bits, summary = empty
+    width = len(sums)
     indptr = np.zeros(indptrs.shape[1], np.int64)
     indices, data = np.empty(len(columns) + 1, np.int32), np.empty(len(columns) + 1, np.int64)
     filled = 0
@@ -153,4 +163,4 @@ def add_blocks(parts: Sequence[Block], width: int) -> Block:
     firsts = offsets([len(part.data) for part in parts])
     indptrs = np.stack([part.indptr + first for part, first in zip(parts, firsts, strict=False)])
     columns, values = (np.concatenate([getattr(part, name) for part in parts]) for name in ("indices", "data"))
-    return Block(*_sum_rows(indptrs, columns, values, width))
+    return Block(*_sum_rows(indptrs, columns, values, accumulator(width)))

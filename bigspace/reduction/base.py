@@ -1,18 +1,19 @@
 """What a reduction method gets, and what it gives."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from bigspace.config import ReduceConfig
+from bigspace.jit import kernel
 from bigspace.reduction.blocked import Piece, stored_pieces
 from bigspace.reduction.tall import Tall
 from bigspace.store.location import Location
 from bigspace.store.matrix import StoredMatrix
 from bigspace.store.space import SpaceStore
-from bigspace.tasks import Runner, add_arrays, task, tree
+from bigspace.tasks import Runner
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,7 @@ class Job:
     @cached_property
     def column_moments(self) -> list[np.ndarray]:
         """Of the scores in each column: their number, their sum and their sum of squares."""
-        moments = [task(_moments, piece, self.scores.shape[1]) for piece in self.pieces]
-        return self.runner.gather(self.runner.client.compute([tree(add_arrays, moments)], optimize_graph=False))[0]
+        return self.runner.sum_over("survey", [partial(_moments, piece, self.scores.shape[1]) for piece in self.pieces])
 
 
 @dataclass(frozen=True)
@@ -63,5 +63,15 @@ class Reduced:
 
 def _moments(piece: Piece, width: int) -> list[np.ndarray]:
     block = piece.read()
-    columns, values = block.indices.astype(np.intp), block.data.astype(np.float64)
-    return [np.bincount(columns, weights, width) for weights in (None, values, values**2)]
+    return list(_sum_powers(block.indices, block.data, width).T)
+
+
+@kernel
+def _sum_powers(columns: np.ndarray, values: np.ndarray, width: int) -> np.ndarray:
+    sums = np.zeros((width, 3))
+    for cell in range(len(values)):
+        column, value = np.uint64(columns[cell]), np.float64(values[cell])
+        sums[column, 0] += 1
+        sums[column, 1] += value
+        sums[column, 2] += value * value
+    return sums

@@ -13,7 +13,7 @@ from bigspace.reduction.product import PANEL, Tiled, as_panel, empty_panel
 from bigspace.reduction.tall import CHUNK_ROWS, Tall
 from bigspace.store.assembly import block_cells
 from bigspace.store.matrix import Block, StoredMatrix, balanced_ranges
-from bigspace.tasks import Runner
+from bigspace.tasks import FAN_IN, Runner, add
 
 BYTES_PER_CELL = 9
 CELLS_PER_ROW = 16  # a row costs about as much time as this many cells
@@ -120,25 +120,28 @@ class BlockedMatrix:
             for share in self.shares
         ]
 
+    def _in_bands(self, panel: Tall) -> Tall:
+        """Every share needs all of a panel. With a chunk for each of many, tasks would grow with their square."""
+        step = -(-len(panel.chunks) // FAN_IN) if len(self.shares) > FAN_IN else 1
+        return panel.rechunked([*panel.bounds[:-1:step], panel.bounds[-1]], panel.homes[::step])
+
     def gram_times(self, panel: Tall) -> Tall:
         """AᵀA times a matrix of PANEL columns. One read of a block serves both products."""
-        sums = self._on_shares(_gram_times, chunks=list(panel.chunks))
-        parts = [
-            [
-                self.runner.submit(_rows, *rows, on=share.home, matrix=s)
-                for share, s in zip(self.shares, sums, strict=True)
-            ]
-            for rows in pairwise(panel.bounds)
-        ]
-        chunks = [self.runner.submit(_add, on=home, parts=mine) for home, mine in zip(panel.homes, parts, strict=True)]
-        return replace(panel, chunks=chunks)
+        runner, bands, homes = self.runner, self._in_bands(panel), [share.home for share in self.shares]
+        sums, totals = self._on_shares(_gram_times, chunks=list(bands.chunks)), []
+        for band, rows in enumerate(pairwise(bands.bounds)):
+            parts = runner.submit_each(partial(_rows, *rows), homes, ({"matrix": whole} for whole in sums))
+            turn = band % len(homes) if len(homes) > FAN_IN else 0  # so that other workers add up each band
+            groups = runner.add_in_groups(parts[turn:] + parts[:turn], homes[turn:] + homes[:turn])
+            totals.append(runner.submit(add, on=bands.homes[band], parts=list(groups)))
+        return replace(bands, chunks=totals).rechunked(panel.bounds, panel.homes)
 
     def times(self, dense: Tall, columns: int) -> Tall:
         """A times `dense`, a panel at a time, so that no worker holds all of `dense`."""
         panels = []
         for first in range(0, columns, PANEL):
             panel = dense.scale_columns(np.ones(min(PANEL, columns - first)), first)
-            panels.append(self._on_shares(_times, chunks=list(panel.chunks)))
+            panels.append(self._on_shares(_times, chunks=list(self._in_bands(panel).chunks)))
             self.runner.wait(panels[-1])
         homes, chunks = [], []
         for number, share in enumerate(self.shares):
@@ -192,10 +195,6 @@ def _gram_times(
 
 def _rows(start: int, stop: int, matrix: np.ndarray) -> np.ndarray:
     return matrix[start:stop]
-
-
-def _add(parts: Sequence[np.ndarray]) -> np.ndarray:
-    return sum(parts[1:], parts[0])
 
 
 def _side_by_side(position: int, columns: int, panels: Sequence[Sequence[np.ndarray]]) -> np.ndarray:

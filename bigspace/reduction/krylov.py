@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.linalg import eigh
+from threadpoolctl import threadpool_limits
 
 from bigspace.errors import BigspaceError
 from bigspace.reduction.blocked import BlockedMatrix
@@ -20,6 +21,7 @@ MAX_RESTARTS = 50
 # Below this share of the largest eigenvalue, float32 products are noise.
 NOISE = 1e-10
 STEEP = 1e-3
+GAIN_OF_A_PASS = 0.65  # what is left of the worst residual, in a flat spectrum
 
 
 def basis_limit(size: int, rank: int) -> int:
@@ -37,14 +39,15 @@ def leading_eigenvectors(
     projected = np.zeros((0, 0))  # the upper triangle of basisᵀ AᵀA basis
     coupled = 1  # how many of the last blocks the next product has large components along
     passes = restarts = 0
-    check_at = 3 * rank
+    check_at = 4 * rank
     if checkpoint and (saved := checkpoint.load()):
         state, (*basis, block) = saved
         projected, (coupled, passes, restarts, check_at) = state["projected"], state["counters"]
         runner.reporter.note(f"Resuming the SVD after {passes} passes.")
     else:
         block = _orthonormal(Tall.make(runner, matrix.width, _start, seed), basis, 0, seed)[0]
-    with runner.reporter.bar("svd", max(1, limit // PANEL - passes), "passes") as advance:
+    # BLAS threads keep spinning after each of the client's small products, on cores that workers need.
+    with threadpool_limits(1), runner.reporter.bar("svd", max(1, limit // PANEL - passes), "passes") as advance:
         while True:
             if checkpoint and basis and checkpoint.due():
                 state = {"projected": projected, "counters": [coupled, passes, restarts, check_at]}
@@ -58,7 +61,9 @@ def leading_eigenvectors(
             advance(1)
             if size < min(check_at, limit):
                 continue
-            values, vectors = (part[..., ::-1] for part in eigh(projected, lower=False, driver="evd"))
+            keep = -(-(rank + (limit - rank) // 4) // PANEL) * PANEL  # in a restart
+            leading = (size - (keep if size >= limit else rank), size - 1)
+            values, vectors = (part[..., ::-1] for part in eigh(projected, lower=False, subset_by_index=leading))
             last = vectors[-PANEL:, :rank]
             residuals = np.sqrt(np.maximum(np.einsum("ij,ij->j", last, remainder @ last), 0))
             real = values[:rank] > NOISE * values[0]
@@ -68,19 +73,18 @@ def leading_eigenvectors(
                 if values[rank - 1] < STEEP * values[0]:
                     return *_polished(matrix, found, rank), passes
                 return values[:rank], found, passes
-            # Solving the small problem is serial work, so passes that cannot be the last skip it.
-            check_at = size + PANEL * max(1, int(np.log(worst / tolerance)))
+            # Solving the small problem is serial work, so passes that are unlikely to be the last skip it.
+            check_at = size + PANEL * int(np.ceil(np.log(tolerance / worst) / np.log(GAIN_OF_A_PASS)))
             if size >= limit:
                 if (restarts := restarts + 1) > MAX_RESTARTS:
                     raise BigspaceError(f"The SVD is stuck at a residual of {worst:.1g}. Raise reduce.tolerance.")
-                keep = -(-(rank + (limit - rank) // 4) // PANEL) * PANEL
                 basis = [_combine(basis, vectors[:, first : first + PANEL]) for first in range(0, keep, PANEL)]
                 projected, coupled, check_at = np.diag(values[:keep]), len(basis) + 1, check_at - size + keep
 
 
 def _polished(matrix: BlockedMatrix, vectors: Tall, rank: int) -> tuple[np.ndarray, Tall]:
     """AᵀA in float32 blurs small eigenvalues. A times the vectors, squared in float64, does not."""
-    values, rotation = eigh(np.sum(matrix.times(vectors, rank).map(_gram).gather(), axis=0))
+    values, rotation = eigh(matrix.times(vectors, rank).map(_gram).total())
     return values[::-1], vectors.map(_times, rotation[:, ::-1].astype(np.float32))
 
 
@@ -111,12 +115,12 @@ def _orthonormal(block: Tall, basis: Sequence[Tall], coupled: int, seed: int) ->
     column = np.zeros((len(basis) * PANEL, PANEL))
     if coupled:
         near = _pieces(basis[-coupled:], len(block.chunks))
-        along = np.sum(block.map(_project, False, basis=near).gather(), axis=0)
+        along = block.map(_project, False, basis=near).total()
         column[-len(along) :] = along
         block = block.map(_subtract, along, None, basis=near)
     remainder = None
     for attempt in range(10):
-        products = np.sum(block.map(_project, True, basis=whole).gather(), axis=0)
+        products = block.map(_project, True, basis=whole).total()
         along, gram = products[:-PANEL], products[-PANEL:]
         rest = gram - along.T @ along
         if remainder is None:

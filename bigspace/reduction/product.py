@@ -18,7 +18,7 @@ from bigspace.reduction.lanes import aligned_zeros
 from bigspace.store.matrix import Block
 
 PANEL = 64
-TILE_COLUMNS = 2048
+TILE_COLUMNS = 1024
 CELLS_PER_RUN = 8  # tiles are widened until a row has about this many cells in each
 
 

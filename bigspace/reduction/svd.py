@@ -17,7 +17,7 @@ from bigspace.reduction.krylov import NOISE, basis_limit, leading_eigenvectors
 from bigspace.reduction.tall import Tall
 from bigspace.reduction.transpose import transpose
 from bigspace.store.arrays import write_array, write_group
-from bigspace.tasks import Runner, add_arrays, task, tree
+from bigspace.tasks import Runner
 
 TOLERANCE = 0.01
 SOLVED_DIRECTLY = 3000  # up to this many columns, the exact answer is as quick
@@ -77,7 +77,7 @@ def svd(job: Job, *, centred: bool = False) -> Reduced:
     basis = right.scale_columns(weights / kept)
     arrays = {"singular_values": kept}
     if centred:
-        arrays["offset"] = np.sum(basis.map(_weighted_sum, weights=basis.split(means)).gather(), axis=0)
+        arrays["offset"] = basis.map(_weighted_sum, weights=basis.split(means)).total()
     record["variance_explained"] = min(1.0, float((kept**2).sum() / (squares.sum() - rows * means @ means)))
     if len(kept) < settings.dim:
         record["notes"] = [
@@ -96,8 +96,8 @@ def _direct_size(rank: int) -> int:
 def _exactly(
     runner: Runner, pieces: Sequence[Piece], size: int, shift: Shift | None, rank: int
 ) -> tuple[np.ndarray, Tall]:
-    parts = [task(_gram, piece, size, shift and shift.by_row[piece.start : piece.stop]) for piece in pieces]
-    ((gram,),) = runner.run("svd", [tree(add_arrays, parts)], unit="passes")
+    parts = [partial(_gram, piece, size, shift and shift.by_row[piece.start : piece.stop]) for piece in pieces]
+    (gram,) = runner.sum_over("svd", parts)
     if shift:  # the last row and column belong to `by_row`
         gram = gram[:-1] - np.outer(shift.by_column, gram[-1])
         gram = gram[:, :-1] - np.outer(gram[:, -1], shift.by_column)

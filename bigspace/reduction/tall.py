@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ from distributed import Future
 from bigspace.counting.hashing import mix
 from bigspace.store.arrays import array_shape, create_array, read_array, write_rows
 from bigspace.store.location import Location
-from bigspace.tasks import Runner
+from bigspace.tasks import Runner, add
 
 CHUNK_ROWS = 2**15
 
@@ -48,11 +49,23 @@ class Tall:
 
     def map(self, function: Callable[..., Any], *arguments: Any, **others: Sequence[Any]) -> "Tall":
         """`function(*arguments, chunk=...)` for each chunk. Each of `others` has an input for each chunk."""
-        results = [
-            self.runner.submit(function, *arguments, on=home, chunk=chunk, **{k: v[i] for k, v in others.items()})
-            for i, (home, chunk) in enumerate(zip(self.homes, self.chunks, strict=True))
-        ]
-        return replace(self, chunks=results)
+        inputs = ({"chunk": chunk} | {k: v[i] for k, v in others.items()} for i, chunk in enumerate(self.chunks))
+        return replace(self, chunks=self.runner.submit_each(partial(function, *arguments), self.homes, inputs))
+
+    def total(self) -> np.ndarray:
+        """The sum of the chunks, for when `map` has made them small."""
+        return add(self.runner.gather(self.runner.add_in_groups(self.chunks, self.homes)))
+
+    def rechunked(self, bounds: Sequence[int], homes: Sequence[str]) -> "Tall":
+        if list(bounds) == list(self.bounds):
+            return self
+        chunks = [self._on_rows(_rows, *rows, on=home) for rows, home in zip(pairwise(bounds), homes, strict=True)]
+        return Tall(self.runner, bounds, homes, chunks)
+
+    def _on_rows(self, function: Callable[..., Any], start: int, stop: int, on: str | None = None) -> Future:
+        first, last = bisect_right(self.bounds, start) - 1, bisect_left(self.bounds, stop)
+        chunks = list(self.chunks[first:last])
+        return self.runner.submit(function, start, stop, self.bounds[first:last], on=on, chunks=chunks)
 
     def gather(self) -> list[Any]:
         """The chunks themselves, for when `map` has made them small."""
@@ -70,13 +83,8 @@ class Tall:
         rows = self.bounds[-1]
         chunk = create_array(location, (rows, width), np.float32, dimensions)
         step = chunk * max(1, CHUNK_ROWS // chunk)
-        writers = []
-        for start in range(0, rows, step):
-            stop = min(start + step, rows)
-            first, last = bisect_right(self.bounds, start) - 1, bisect_left(self.bounds, stop)
-            place = (location, start, stop, self.bounds[first:last])
-            writers.append(self.runner.submit(_write, *place, chunks=list(self.chunks[first:last])))
-        self.runner.gather(writers)
+        write = partial(_write, location)
+        self.runner.gather([self._on_rows(write, start, min(start + step, rows)) for start in range(0, rows, step)])
 
 
 def random_bits(seed: int, keys: np.ndarray, columns: int) -> np.ndarray:
@@ -102,6 +110,10 @@ def _scale_columns(factors: np.ndarray, first: int, chunk: np.ndarray) -> np.nda
     return chunk[:, first : first + len(factors)] * factors
 
 
-def _write(location: Location, start: int, stop: int, firsts: Sequence[int], chunks: Sequence[np.ndarray]) -> None:
+def _rows(start: int, stop: int, firsts: Sequence[int], chunks: Sequence[np.ndarray]) -> np.ndarray:
     pieces = [chunk[max(0, start - first) : stop - first] for chunk, first in zip(chunks, firsts, strict=True)]
-    write_rows(location, start, np.concatenate(pieces))
+    return np.concatenate(pieces)
+
+
+def _write(location: Location, start: int, stop: int, firsts: Sequence[int], chunks: Sequence[np.ndarray]) -> None:
+    write_rows(location, start, _rows(start, stop, firsts, chunks))

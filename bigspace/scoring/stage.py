@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from bigspace.store.assembly import StagedBlock, block_cells, write_matrix
 from bigspace.store.location import Location
 from bigspace.store.matrix import Block, StoredMatrix, balanced_ranges, stack
 from bigspace.store.space import SpaceStore
-from bigspace.tasks import Runner, add_arrays, task, tree
+from bigspace.tasks import Runner, task
 
 CELLS_AT_ONCE = 2**16  # a measure's intermediate arrays then stay in the processor's cache
 
@@ -65,16 +66,22 @@ class _Job:
             for i, context in enumerate(config.context)
         ]
 
-    def map(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
-        """A task `function(*arguments, first row, counts, row marginals, scorer)` for each block."""
-        scorer = self.runner.share(Scorer(self.settings, self.contexts))
+    def _calls(self, function: Callable[..., Any], *arguments: Any) -> list[Callable[..., Any]]:
+        """For each block, `function(*arguments, first row, counts, row marginals, scorer)`, but for the scorer."""
         return [
-            task(_on_block, function, arguments, self.counts, start, self.row_marginals[start:stop], scorer=scorer)
+            partial(_on_block, function, arguments, self.counts, start, self.row_marginals[start:stop])
             for start, stop in self.ranges
         ]
 
+    def _scorer(self) -> Any:
+        return self.runner.share(Scorer(self.settings, self.contexts))
+
+    def map(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        scorer = self._scorer()
+        return [task(call, scorer=scorer) for call in self._calls(function, *arguments)]
+
     def _sum(self, label: str, function: Callable[..., Any], *arguments: Any) -> list[np.ndarray]:
-        return self.runner.run(label, [tree(add_arrays, self.map(function, *arguments))], unit="passes")[0]
+        return self.runner.sum_over(label, self._calls(function, *arguments), scorer=self._scorer())
 
     def use_matrix_marginals(self) -> None:
         self.row_marginals = np.vstack(self.runner.run("row sums", self.map(_row_sums), unit="cells", sizes=self.sizes))

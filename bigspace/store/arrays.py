@@ -53,7 +53,7 @@ def create_array(
     rows = max(1, min(rows, shape[0]))
     if resume and ((location / "zarr.json").read_json() or {}).get("shape") == list(shape):
         return rows
-    dense = location.name == "vectors"  # they do not compress, and every query reads them
+    dense = len(shape) == 2 and dtype == np.float32  # vectors and factors do not compress
     zarr.create_array(
         zarr_store(location),
         shape=tuple(shape),

@@ -6,10 +6,11 @@ import logging
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, BinaryIO, Self
 from uuid import uuid4
 
@@ -24,6 +25,7 @@ THREADS = 8  # requests to an object store at a time
 logging.getLogger("aiohttp.internal").setLevel(logging.ERROR)
 
 Path = str | os.PathLike[str]
+Spread = Callable[[Callable[[str], Any], Sequence[str]], Any]  # does as `on_threads` does, perhaps elsewhere
 
 
 @dataclass(frozen=True)
@@ -107,14 +109,14 @@ class Location:
             return
         folder = os.path.dirname(self.url)
         os.makedirs(folder, exist_ok=True)
-        partial = os.path.join(folder, f".{uuid4().hex}.partial")
+        unfinished = os.path.join(folder, f".{uuid4().hex}.partial")
         try:
-            with open(partial, "wb") as file:
+            with open(unfinished, "wb") as file:
                 file.writelines(pieces)
-            os.replace(partial, self.url)
+            os.replace(unfinished, self.url)
         except BaseException:
             with suppress(OSError):
-                os.remove(partial)
+                os.remove(unfinished)
             raise
 
     def read_json(self) -> Any:
@@ -130,7 +132,7 @@ class Location:
     def remove(self) -> None:
         # fsspec's `rm` would read brackets and stars in a name as a pattern.
         if not self.is_local:
-            _each(self.fs.rm_file, self.fs.find(self.path))
+            on_threads(self.fs.rm_file, self.fs.find(self.path))
         elif os.path.isdir(self.url):
             # The tasks of a killed build may still be writing here; the next build removes what they leave.
             shutil.rmtree(self.url, onerror=_unless_changing)
@@ -144,21 +146,24 @@ class Location:
             for name in filter(is_partial, names) if os.path.basename(folder) != sparing else ():
                 (Location(folder) / name).remove()
 
-    def move_to(self, target: "Location") -> None:
+    def move_to(self, target: "Location", spread: Spread | None = None) -> None:
         """A rename on a disk. In an object store, file by file, metadata last; calling again resumes."""
         if self.is_local:
             os.makedirs(os.path.dirname(target.url), exist_ok=True)
             os.replace(self.url, target.url)
             return
-        fs, source, destination = self.fs, self.path, target.path
+        paths, move = self.fs.find(self.path), partial(self._move_file, target)
+        (spread or on_threads)(move, [path for path in paths if not path.endswith("zarr.json")])
+        on_threads(move, [path for path in paths if path.endswith("zarr.json")])
 
-        def move(path: str) -> None:
-            fs.cp_file(path, destination + path.removeprefix(source))
-            fs.rm_file(path)
-
-        paths = fs.find(source)
-        _each(move, (path for path in paths if not path.endswith("zarr.json")))
-        _each(move, (path for path in paths if path.endswith("zarr.json")))
+    def _move_file(self, target: "Location", path: str) -> None:
+        moved = target.path + path.removeprefix(self.path)
+        try:
+            self.fs.cp_file(path, moved)
+        except FileNotFoundError:
+            if not self.fs.exists(moved):  # else this is the second run of a task
+                raise
+        self.fs.rm_file(path)
 
 
 def is_partial(name: str) -> bool:
@@ -166,9 +171,9 @@ def is_partial(name: str) -> bool:
     return bool(re.search(r"\.[0-9a-f]{32}\.partial$", name))
 
 
-def _each(function: Callable[[str], Any], paths: Iterable[str]) -> None:
+def on_threads(function: Callable[[str], Any], names: Sequence[str]) -> list[Any]:
     with ThreadPoolExecutor(THREADS) as threads:
-        list(threads.map(function, paths))
+        return list(threads.map(function, names))
 
 
 def _unless_changing(_: object, __: object, raised: Any) -> None:

@@ -11,7 +11,7 @@ import zarr
 from bigspace.errors import BigspaceError
 from bigspace.store.arrays import read_array, read_attributes, write_group, zarr_store
 from bigspace.store.integrity import seal
-from bigspace.store.location import BUILD_FOLDER, Location, is_partial
+from bigspace.store.location import BUILD_FOLDER, Location, Spread, is_partial
 from bigspace.store.matrix import StoredMatrix
 
 FORMAT_VERSION = 1
@@ -81,7 +81,7 @@ class SpaceStore:
         staged |= {group: area / group for group in record["groups"] if area}
         return SpaceStore(self.location, self.attributes | {"stages": self.stages | {name: record}}, staged)
 
-    def publish(self) -> None:
+    def publish(self, spread: Spread | None = None) -> None:
         """Makes this view the stored space. Until now the earlier one was readable."""
         earlier = SpaceStore.for_writing(self.location)
         seals = {group: kept for group, kept in earlier.attributes.get("seals", {}).items() if group in self.groups}
@@ -91,7 +91,7 @@ class SpaceStore:
             "move": {group: area.url.removeprefix(f"{self.location.url}/") for group, area in self.staged.items()},
         }
         self.staging_area("publish.json").write_json(plan)
-        _finish_publishing(self.location)
+        _finish_publishing(self.location, spread)
 
 
 def check_writable(location: Location) -> bool:
@@ -120,7 +120,7 @@ def _own_attributes(location: Location) -> dict[str, Any] | None:
     return attributes
 
 
-def _finish_publishing(location: Location) -> None:
+def _finish_publishing(location: Location, spread: Spread | None = None) -> None:
     """Every step can be repeated, so a crash at any point is mended by the next build."""
     record = location / STAGING / "publish.json"
     if plan := record.read_json():
@@ -131,7 +131,7 @@ def _finish_publishing(location: Location) -> None:
         record.write_json(plan | {"remove": []})
         for group, area in plan["move"].items():
             if (location / area).exists():
-                (location / area).move_to(location / group)
+                (location / area).move_to(location / group, spread)
         for name in set((location / STAGING).names()) - {record.name}:
             (location / STAGING / name).remove()
         location.remove_partial_files(sparing=BUILD_FOLDER)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from bigspace.config import ContextConfig
 from bigspace.corpus.parsed import Shard
-from bigspace.counting.accumulate import BOUNDARY, count_windows, index_by_row
+from bigspace.counting.accumulate import BOUNDARY, accumulator, count_windows, index_by_row
 from bigspace.counting.contexts.base import FEATURE_SEPARATOR, Counter, CountRows
 from bigspace.counting.vocabulary import Vocabulary
 from bigspace.counting.words import Words
@@ -137,7 +137,8 @@ class WindowCounter(Counter):
         fixed = (positions, features, *self._shape, self._column_of, lead_in.shape[1])
 
         def count(start: int, stop: int, width: int, row_sums: np.ndarray, column_sums: np.ndarray) -> Block:
-            return Block(*count_windows(starts[start : stop + 1], *fixed, width, row_sums, column_sums))
+            sums = (row_sums, column_sums, accumulator(len(column_sums)))
+            return Block(*count_windows(starts[start : stop + 1], *fixed, width, *sums))
 
         return count
 
