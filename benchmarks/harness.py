@@ -22,19 +22,23 @@ WORKERS = ("--workers", CORES, "--memory", "3GB")
 @dataclass(frozen=True)
 class Run:
     seconds: float
-    peak_memory: int  # of the process and all its children together
+    memory: list[int]  # samples, of the process and all its children together
     peak_disk: int = 0
 
     def __add__(self, other: "Run") -> "Run":
-        return Run(self.seconds + other.seconds, max(self.peak_memory, other.peak_memory))
+        return Run(self.seconds + other.seconds, self.memory + other.memory)
 
     @property
     def figures(self) -> dict[str, float]:
         disk = {"disk GB": round(self.peak_disk / 1e9, 2)} if self.peak_disk else {}
-        return {"seconds": round(self.seconds, 2), "peak GB": round(self.peak_memory / 1e9, 2), **disk}
+        return {"seconds": round(self.seconds, 2), "peak GB": round(max(self.memory, default=0) / 1e9, 2), **disk}
 
     def against(self, ours: "Run") -> dict[str, float]:
         return self.figures | {"times ours": round(self.seconds / ours.seconds, 2)}
+
+
+def folder_size(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*"))
 
 
 def run(
@@ -43,7 +47,7 @@ def run(
     """Wall clock, start-up included, and the largest size of the folder `disk`. Messages show only on failure."""
     with ExitStack() as stack:
         log = stack.enter_context(tempfile.TemporaryFile("w+"))
-        started, peak, stored = time.perf_counter(), 0, 0
+        started, memory, stored = time.perf_counter(), [], 0
         process = subprocess.Popen(
             list(map(str, command)),
             stdin=stack.enter_context(stdin.open("rb")) if stdin else subprocess.DEVNULL,
@@ -54,14 +58,15 @@ def run(
         while process.poll() is None:
             with suppress(psutil.Error, subprocess.TimeoutExpired, FileNotFoundError):
                 family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
-                stored = max(stored, sum(path.stat().st_size for path in disk.rglob("*"))) if disk else 0
-                process.wait(1 if stored > 5e9 else 0.2)
+                memory.append(sum(member.memory_info().rss for member in family))
+                if disk and len(memory) % 4 == 0:
+                    stored = max(stored, folder_size(disk))
+                process.wait(0.25)
         seconds = time.perf_counter() - started
         if process.returncode:
             log.seek(0)
             sys.exit(f"{' '.join(map(str, command))} failed:\n{log.read()[-3000:]}")
-    return Run(seconds, peak, stored)
+    return Run(seconds, memory, max(stored, folder_size(disk)) if disk else 0)
 
 
 def bigspace(*arguments: Any, disk: Path | None = None) -> Run:

@@ -1,4 +1,4 @@
-"""Time to vectors of 300 dimensions, and their scores, beside skip-gram, GloVe and hyperhyper on the same tokens."""
+"""Time to vectors of 300 dimensions, and their scores, beside skip-gram and GloVe on the same tokens."""
 
 import argparse
 from pathlib import Path
@@ -40,20 +40,15 @@ def main() -> None:
     parser.add_argument("corpus", type=Path, help="parsed, with dependencies")
     parser.add_argument("test_sets", type=Path, help="a folder with similarity/ and analogy/")
     parser.add_argument("--skip-gram", type=Path, help="its vectors from an earlier run, which saves most of the time")
-    parser.add_argument("--hyperhyper", action="store_true")
     with arguments(parser) as given:
         work, text = given.work, given.work / "terms.txt"
         write_terms(given.corpus, text)
         files = {name: work / f"{name}.bin" for name in ("skip-gram", "default", "best", "GloVe")}
         runs = {} if given.skip_gram else {"skip-gram": peer("skipgram", text, files["skip-gram"])}
         files["skip-gram"] = given.skip_gram or files["skip-gram"]
-        if given.hyperhyper:
-            files["hyperhyper"] = work / "hyperhyper.bin"
-            runs["hyperhyper"] = peer("count", "hyperhyper", text, files["hyperhyper"], 300)
         runs["default"] = build(given.corpus, work / "default.zarr", {})
         runs["best"] = build(given.corpus, work / "best.zarr", {}, "-c", "best")
         runs["GloVe"] = build(given.corpus, work / "GloVe.zarr", GLOVE, "-c", "glove")
-        runs["default, from the text"] = build(text, work / "text.zarr", {"parse.level": "whitespace"})
         report(__doc__, [{"tool": name, **run.figures} for name, run in runs.items()])
 
         # All are read back as plain vectors, so that bigspace's knowledge of inflected forms gives it no edge.

@@ -1,7 +1,4 @@
-"""Queries side by side with gensim and scikit-learn on random vectors, and commands on a real space.
-
-python -m benchmarks.queries [--words 100000] [--dim 300] [--space SPACE]
-"""
+"""Queries side by side with gensim and scikit-learn, on random vectors."""
 
 import argparse
 import time
@@ -19,14 +16,6 @@ import bigspace
 from benchmarks import harness
 
 K = 10
-COMMANDS = [
-    ("neighbors", "dog"),
-    ("collocates", "dog"),
-    ("collocates", "the"),
-    ("concordance", "dog"),
-    ("concordance", "dog", "bark", "--all"),
-    ("explain", "dog", "cat"),
-]
 
 
 def timed(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
@@ -68,17 +57,9 @@ def against_scikit_learn(space: bigspace.Space, vectors: np.ndarray, work: Path,
     return rows
 
 
-def commands(space: Path) -> list[dict[str, Any]]:
-    rows = []
-    for name, *rest in COMMANDS:
-        runs = sorted((harness.bigspace(name, space, *rest) for _ in range(3)), key=lambda run: run.seconds)
-        rows.append({"command": " ".join([name, *rest])} | runs[1].figures)
-    return rows
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--words", type=int, default=100_000, help="0 leaves out the comparisons")
+    parser.add_argument("--words", type=int, default=100_000)
     parser.add_argument("--dim", type=int, default=300)
     parser.add_argument(
         "--share",
@@ -86,19 +67,15 @@ def main() -> None:
         default=1,
         help="time scikit-learn on this share of the words, and scale; 0 leaves out the thesaurus",
     )
-    parser.add_argument("--space", type=Path, help="an English space with its parsed corpus, for timing commands")
     with harness.arguments(parser) as given:
-        if given.words:
-            theirs = KeyedVectors(given.dim)
-            vectors = np.random.default_rng(0).standard_normal((given.words, given.dim), np.float32)
-            theirs.add_vectors([f"w{number}" for number in range(given.words)], vectors)
-            theirs.save_word2vec_format(given.work / "vectors.bin", binary=True)
-            space = bigspace.import_vectors(given.work / "vectors.bin", given.work / "vectors.zarr")
-            rows = against_gensim(space, theirs)
-            rows += against_scikit_learn(space, vectors, given.work, given.share) if given.share else []
-            harness.report(f"{K} neighbours among {given.words:,} x {given.dim} vectors", rows)
-        if given.space:
-            harness.report("Commands, start-up included, the median of three runs", commands(given.space))
+        theirs = KeyedVectors(given.dim)
+        vectors = np.random.default_rng(0).standard_normal((given.words, given.dim), np.float32)
+        theirs.add_vectors([f"w{number}" for number in range(given.words)], vectors)
+        theirs.save_word2vec_format(given.work / "vectors.bin", binary=True)
+        space = bigspace.import_vectors(given.work / "vectors.bin", given.work / "vectors.zarr")
+        rows = against_gensim(space, theirs)
+        rows += against_scikit_learn(space, vectors, given.work, given.share) if given.share else []
+        harness.report(f"{K} neighbours among {given.words:,} x {given.dim} vectors", rows)
 
 
 if __name__ == "__main__":
