@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +68,16 @@ def test_tls_and_s3_give_the_local_result_and_damage_there_is_repaired(cluster, 
     asked = cluster.run("neighbors", "s3://data/s.zarr", "w8", "--format", "json")
     assert asked.stderr == ""
     assert [row["neighbor"] for row in json.loads(asked.stdout)] == list(bigspace.open(local).neighbors("w8").neighbor)
+
+
+def test_workers_move_many_files_into_place(cluster, local, tmp_path):
+    few_at_a_time = "import bigspace.cli, bigspace.stages; bigspace.stages.FILES_PER_TASK = 2; bigspace.cli.main()"
+    command = ["build", "s3://data/texts", "-o", "s3://data/m.zarr", "--scheduler", cluster.address, "--until", "count"]
+    built = cluster.start([sys.executable, "-c", few_at_a_time, *command, *OPTIONS])
+    assert built.wait(120) == 0, built.log.read_text()
+    assert "publish: " in built.log.read_text()
+    cluster.bucket.get("data/m.zarr", str(copy := tmp_path / "m.zarr"), recursive=True)
+    assert cells(copy) == cells(local)
 
 
 def test_a_scheduler_file_and_paths_relative_to_the_clients_folder(cluster, local, tmp_path):
