@@ -33,7 +33,7 @@ def associates(
     A word that is never seen with it more often than chance has no `rank_collocate`.
     """
     rows, among = space.find(word), space.candidates(**filters)
-    space.take(rows)
+    space.require_vectors(rows)
     (scores,) = _scores(space, rows[None], among, "combined", measure, window)
     found, ranks = _best(scores, how_many(n, len(space)))
     ranks = np.where(np.isfinite(ranks), ranks, np.nan)
@@ -63,7 +63,7 @@ def reverse_association(
     `method` is collocation, similarity, or combined, which is the default unless the vectors were imported.
     """
     rows, among = space.find(cues), space.candidates(**filters)
-    space.take(rows)
+    space.require_vectors(rows)
     (found,), (scores,) = reverse_rows(space, rows[None], n, among, method=method, measure=measure, window=window)
     return pd.DataFrame({"word": space.names(found[found >= 0]), "score": scores[found >= 0]})
 

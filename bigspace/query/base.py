@@ -93,6 +93,10 @@ class BaseSpace:
             raise BigspaceError(f"{self.words[row]!r} has no contexts in this space, and so no vector.")
         return matrix
 
+    def require_vectors(self, rows: np.ndarray, source: Rows | None = None) -> None:
+        """Raises if one of these rows has no vector."""
+        self.take(rows, source)
+
     @property
     def is_linear(self) -> bool:
         """Whether the vectors are a projection of the scores, so that other rows of scores can be folded in."""

@@ -46,7 +46,7 @@ def clusters(
         rows = np.flatnonzero(filled if among is None else filled & among)
     else:
         rows = np.unique(space.find(words))
-        space.take(rows)
+        space.require_vectors(rows)
     labels = cluster_rows(space, rows, k, method, seed, client)
     source = space.rows(unit_length=True)
     centres = np.zeros((k, source.shape[1]), np.float32)
@@ -66,8 +66,7 @@ def cluster_rows(
     """Each row's cluster, from 0 for the largest. All rows must have a vector."""
     if method not in MOST_WORDS:
         raise unknown("method", method, MOST_WORDS)
-    if not 1 <= k <= len(rows):
-        raise BigspaceError(f"{len(rows)} words cannot form {k} clusters. Ask for 1 to {len(rows)}.")
+    check_cluster_count(k, len(rows))
     if len(rows) > MOST_WORDS[method]:
         raise BigspaceError(f"{method} takes {MOST_WORDS[method]:,} words at most, not {len(rows):,}. Use kmeans.")
     rows = np.asarray(rows)
@@ -83,6 +82,11 @@ def cluster_rows(
         labels = cut_tree(hierarchy(space, rows, method), k).ravel()
     _, first, labels, sizes = np.unique(labels, return_index=True, return_inverse=True, return_counts=True)
     return np.argsort(np.lexsort((first, -sizes)))[labels]
+
+
+def check_cluster_count(k: int, words: int) -> None:
+    if not 1 <= k <= words:
+        raise BigspaceError(f"{words} words cannot form {k} clusters. Ask for 1 to {words}.")
 
 
 def hierarchy(space: BaseSpace, rows: np.ndarray, method: str) -> np.ndarray:

@@ -23,7 +23,7 @@ from bigspace.query.cooccurrence import (
 from bigspace.query.origin import Origin, Window, has_pos, numbered
 from bigspace.query.parallel import spread
 from bigspace.query.rows import Matrix, sparse
-from bigspace.query.search import how_many
+from bigspace.query.search import at_least_one
 from bigspace.store.matrix import balanced_ranges
 from bigspace.store.tables import Path, create_file
 
@@ -100,7 +100,7 @@ def sketch(
 
 def _check(measure: str, n: int) -> None:
     check_measure(measure)
-    how_many(n, n)
+    at_least_one(n)
 
 
 def _ranked(

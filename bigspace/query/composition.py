@@ -22,7 +22,7 @@ def analogy(
 ) -> pd.DataFrame:
     """The best x in "`a` is to `b` as `c` is to x", by 3cosmul or 3cosadd, as `word` and `score`."""
     rows, search = space.find([a, b, c]), space.search()
-    space.take(rows, search.rows)
+    space.require_vectors(rows, search.rows)
     return _listed(space, "score", *search.analogies(rows, n, space.candidates(**filters), method))
 
 

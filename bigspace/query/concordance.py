@@ -18,7 +18,7 @@ from bigspace.errors import BigspaceError
 from bigspace.query.base import BaseSpace
 from bigspace.query.origin import Origin, Surroundings, Window, occurrences, sides, text_between
 from bigspace.query.parallel import spread
-from bigspace.query.search import how_many
+from bigspace.query.search import at_least_one
 
 if TYPE_CHECKING:
     from bigspace.corpus.parsed import Shard
@@ -41,7 +41,7 @@ def concordance(
     origin, term = Origin.of(space.store), space.names(space.find(word))[0]
     if window is not None and context is None:
         raise BigspaceError("A window says how near the context must be, so give a context word too.")
-    search, wanted = _search(space, origin, term, context, window), 2**62 if n is None else how_many(n, n)
+    search, wanted = _search(space, origin, term, context, window), 2**62 if n is None else at_least_one(n)
     tables = []
     with closing(spread(partial(search.lines, wanted), origin.source.corpus.shards)) as found:
         for table in found:

@@ -8,11 +8,11 @@ import pandas as pd
 
 from bigspace.errors import BigspaceError
 from bigspace.query.base import BaseSpace, Words
-from bigspace.query.clustering import hierarchy
+from bigspace.query.clustering import check_cluster_count, hierarchy
 from bigspace.query.explanation import profile
 from bigspace.query.figures import COLORS, drawing
 from bigspace.query.placement import MARKER, in_plane, label_points, least_stress
-from bigspace.query.search import how_many
+from bigspace.query.search import at_least_one
 from bigspace.store.tables import Path
 
 MOST_LABELS = 500
@@ -22,7 +22,7 @@ TITLES = {"mds": "MDS", "tsne": "t-SNE", "pca": "Principal component"}
 Groups = Words | Mapping[str, Words]
 
 
-def _check_count(count: int, least: int) -> None:
+def _check_word_count(count: int, least: int) -> None:
     if not least <= count <= MOST_LABELS:
         raise BigspaceError(f"This picture takes {least} to {MOST_LABELS} different words, not {count:,}.")
 
@@ -35,8 +35,8 @@ def _grouped(space: BaseSpace, words: Groups, neighbors: int, filters: dict[str,
         for row in space.find(members).tolist():
             groups.setdefault(row, str(name) or (space.words[row] if neighbors else ""))
     rows, search = np.array(list(groups)), space.search()
-    _check_count(len(rows), 1)
-    space.take(rows, search.rows)
+    _check_word_count(len(rows), 1)
+    space.require_vectors(rows, search.rows)
     if neighbors:
         found, cosines = search.neighbors(rows, neighbors, space.candidates(**filters))
         for place in np.argsort(-cosines, axis=None)[: np.count_nonzero(found >= 0)]:
@@ -49,7 +49,7 @@ def coordinates(
 ) -> pd.DataFrame:
     """The points of `plot_map`, as `word`, `group`, `x` and `y`."""
     groups = _grouped(space, words, neighbors, filters)
-    _check_count(len(groups), 3)
+    _check_word_count(len(groups), 3)
     rows = np.array(list(groups))
     x, y = in_plane(space.search().cross(rows, rows), method.lower().replace("-", ""), seed).T
     return pd.DataFrame({"word": space.names(rows), "group": list(groups.values()), "x": x, "y": y})
@@ -70,7 +70,7 @@ def plot_map(
     `words` is a list, or a mapping from the names of groups to lists. `neighbors` adds as many of each word.
     """
     points = coordinates(space, words, method=method, neighbors=neighbors, seed=seed, **filters)
-    with drawing(path, _size(points["word"].tolist())) as figure:
+    with drawing(path, _figure_size(points["word"].tolist())) as figure:
         axes, title = figure.subplots(), TITLES[method.lower().replace("-", "")]
         axes.set(xticks=[], yticks=[], xlabel=f"{title} 1", ylabel=f"{title} 2")
         axes.spines[:].set(visible=True, color="0.7")
@@ -78,7 +78,7 @@ def plot_map(
     return figure
 
 
-def _size(words: list[str]) -> tuple[float, float]:
+def _figure_size(words: list[str]) -> tuple[float, float]:
     """A text column wide, or as much larger as the labels need."""
     width = max(6.5, np.sqrt(sum(len(word) + 2 for word in words)) / 5.2, max(map(len, words)) / 8)
     return width, width * 0.75
@@ -117,8 +117,8 @@ def plot_graph(
     """
     from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
 
-    groups = _grouped(space, words, how_many(n, n), filters)
-    _check_count(len(groups), 3)
+    groups = _grouped(space, words, at_least_one(n), filters)
+    _check_word_count(len(groups), 3)
     rows = np.array(list(groups))
     cosines = space.search().cross(rows, rows).astype(np.float64)
     lengths = 1.1 - cosines
@@ -131,7 +131,7 @@ def plot_graph(
     points = pd.DataFrame(
         {"word": space.names(rows), "group": list(groups.values()), "x": places[:, 0], "y": places[:, 1]}
     )
-    with drawing(path, _size(points["word"].tolist())) as figure:
+    with drawing(path, _figure_size(points["word"].tolist())) as figure:
         from matplotlib.collections import LineCollection
 
         axes, strengths = figure.subplots(), cosines[linked]
@@ -174,9 +174,9 @@ def plot_dendrogram(
     from scipy.cluster.hierarchy import dendrogram, optimal_leaf_ordering
 
     rows = np.array(list(_grouped(space, words, 0, {})))
-    _check_count(len(rows), 2)
-    if k is not None and not 1 <= k <= len(rows):
-        raise BigspaceError(f"{len(rows)} words cannot form {k} clusters. Ask for 1 to {len(rows)}.")
+    _check_word_count(len(rows), 2)
+    if k is not None:
+        check_cluster_count(k, len(rows))
     distances = 1 - space.search().cross(rows, rows)[np.triu_indices(len(rows), 1)].astype(np.float64)
     links = optimal_leaf_ordering(hierarchy(space, rows, method), distances)
     tree = dendrogram(

@@ -196,10 +196,14 @@ def as_mask(among: np.ndarray, size: int) -> np.ndarray:
     return np.asarray(among) if np.asarray(among).dtype == bool else np.isin(np.arange(size), among)
 
 
-def how_many(asked: int, available: int) -> int:
+def at_least_one(asked: int) -> int:
     if asked < 1:
         raise BigspaceError(f"Ask for at least 1 result, not {asked}.")
-    return min(asked, available)
+    return asked
+
+
+def how_many(asked: int, available: int) -> int:
+    return min(at_least_one(asked), available)
 
 
 def without(found: np.ndarray, scores: np.ndarray, exclude: np.ndarray | None, k: int) -> Found:

@@ -19,7 +19,7 @@ def vector(space: BaseSpace, words: Words) -> np.ndarray:
 def similarity(space: BaseSpace, first: str, second: str, *, metric: str = "cosine") -> float:
     """The similarity of two words, or their distance if `metric` is one."""
     search, rows = space.search(metric), space.find([first, second])
-    space.take(rows, search.rows)
+    space.require_vectors(rows, search.rows)
     return float(search.paired(rows[:1], rows[1:])[0])
 
 
@@ -29,7 +29,7 @@ def similarities(
     """A matrix of `words` (rows) against `others` (columns), or against themselves."""
     search, rows = space.search(metric), space.find(words)
     columns = rows if others is None else space.find(others)
-    space.take(np.union1d(rows, columns), search.rows)
+    space.require_vectors(np.union1d(rows, columns), search.rows)
     values = search.cross(rows, columns)
     if search.metric.column == "distance":
         values[rows[:, None] == columns] = 0
@@ -61,7 +61,7 @@ def neighbors(
     rows = space.find(words)
     found, values = search.neighbors(rows, n, among)
     if len(unanswered := rows[found[:, 0] < 0]):
-        space.take(unanswered, search.rows)
+        space.require_vectors(unanswered, search.rows)
     return space.table(columns, space.names(rows), found, values)
 
 
@@ -75,7 +75,7 @@ def rank(space: BaseSpace, first: Words, second: Words, *, metric: str = "cosine
     if len(left) != len(right) and 1 not in (len(left), len(right)):
         raise BigspaceError(f"{len(left)} first words cannot be paired with {len(right)} second words.")
     left, right = np.broadcast_arrays(left, right)
-    space.take(np.union1d(left, right), search.rows)
+    space.require_vectors(np.union1d(left, right), search.rows)
     ranks = search.ranks(np.append(left, right), np.append(right, left), space.candidates(**filters))
     forward, backward = ranks.astype(int).reshape(2, -1)
     return pd.DataFrame(
