@@ -36,14 +36,14 @@ def associates(
     space.require_vectors(rows)
     (scores,) = _scores(space, rows[None], among, "combined", measure, window)
     found, ranks = _best(scores, how_many(n, len(space)))
-    ranks = np.where(np.isfinite(ranks), ranks, np.nan)
+    as_collocate, as_neighbor = np.where(np.isfinite(ranks), ranks, np.nan)
     return pd.DataFrame(
         {
             "word": space.words[rows[0]],
             "associate": space.names(found),
-            "rank_collocate": pd.array(ranks[0], "Int64"),
-            "rank_neighbor": pd.array(ranks[1], "Int64"),
-            "rank": harmonic_mean(*np.nan_to_num(ranks, nan=np.inf)),
+            "rank_collocate": pd.array(as_collocate, "Int64"),
+            "rank_neighbor": pd.array(as_neighbor, "Int64"),
+            "rank": harmonic_mean(*ranks),
         }
     )
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bigspace.errors import BigspaceError, unknown
 from bigspace.query.base import BaseSpace, Words, as_list
-from bigspace.query.rows import dense, has_values, sparse, unit_rows
+from bigspace.query.rows import dense, has_values, unit_rows
 from bigspace.query.search import how_many
 from bigspace.query.texts import no_known_word, terms_in
 
@@ -44,26 +44,27 @@ def _composed(space: BaseSpace, text: str, method: str) -> tuple[np.ndarray, np.
     """The vector, the rows that went into it, and the words that have no vector."""
     if method not in METHODS:
         raise unknown("method", method, METHODS)
-    words, rows = _usable(space, text)
+    words, rows = _terms_with_vectors(space, text)
     missing, rows = [word for word, row in zip(words, rows, strict=True) if row < 0], rows[rows >= 0]
     if not len(rows):
         raise no_known_word(text)
     if method == "multiplicative":
         vector = _product(space, rows)
     else:
-        vector = _weighted(space, rows) if method == "weighted" else space.rows().take(rows).sum(axis=0)
+        vector = _weighted_mean(space, rows) if method == "weighted" else space.rows().take(rows).sum(axis=0)
     if not vector.any():
         raise BigspaceError(f"The words of {text[:60]!r} have no context in common. Use the method weighted.")
     return vector.astype(np.float32), rows, missing
 
 
-def _usable(space: BaseSpace, text: str) -> tuple[list[str], np.ndarray]:
+def _terms_with_vectors(space: BaseSpace, text: str) -> tuple[list[str], np.ndarray]:
+    """As `terms_in`, with -1 also for a term that has no vector."""
     words, rows = terms_in(space.lookup, text)
     rows[rows >= 0] = np.where(has_values(space.rows(unit_length=True).take(rows[rows >= 0])), rows[rows >= 0], -1)
     return words, rows
 
 
-def _weighted(space: BaseSpace, rows: np.ndarray) -> np.ndarray:
+def _weighted_mean(space: BaseSpace, rows: np.ndarray) -> np.ndarray:
     rows, repeats = np.unique(rows, return_counts=True)
     if (frequency := space.lookup.frequency) is None:  # by Zipf's law, as files list the commonest words first
         shares = 1 / ((rows + 1) * np.log(len(space) + 1))
@@ -87,7 +88,7 @@ def _nearest(
     space: BaseSpace, vector: np.ndarray, n: int, exclude: np.ndarray, filters: dict[str, Any]
 ) -> pd.DataFrame:
     search = space.search()
-    query = vector[None] if search.rows.is_dense else sparse(vector[None])
+    query = search.rows.as_queries(vector[None])
     return _listed(
         space, "similarity", *search.nearest(query, n, space.candidates(**filters), np.unique(exclude)[None])
     )
@@ -96,7 +97,10 @@ def _nearest(
 def phrase_neighbors(
     space: BaseSpace, text: str, n: int = 10, *, method: str = "weighted", **filters: Any
 ) -> pd.DataFrame:
-    """The words nearest to a phrase, without its own, as `word` and `similarity`. `attrs["unknown"]` lists the rest."""
+    """The words nearest to a phrase, without its own, as `word` and `similarity`.
+
+    `attrs["unknown"]` lists the words of the phrase that have no vector.
+    """
     vector, rows, missing = _composed(space, text, method)
     table = _nearest(space, vector, n, rows, filters)
     table.attrs["unknown"] = missing
@@ -119,7 +123,7 @@ def _context_of(space: BaseSpace, word: str, sentences: Iterable[str]) -> np.nda
     own, own_rows = terms_in(space.lookup, word)
     found, seen = [], False
     for sentence in sentences:
-        words, rows = _usable(space, sentence)
+        words, rows = _terms_with_vectors(space, sentence)
         is_own = np.isin([each.lower() for each in words], [each.lower() for each in own])
         is_own |= np.isin(rows, own_rows[own_rows >= 0])
         # An unknown word has no table of forms, so an ending may follow it.
@@ -136,13 +140,13 @@ def _context_of(space: BaseSpace, word: str, sentences: Iterable[str]) -> np.nda
 
 def infer_vector(space: BaseSpace, word: str, sentences: Words) -> np.ndarray:
     """A vector for a word that the space need not know, from the words around it in example sentences."""
-    return _weighted(space, _context_of(space, word, as_list(sentences)))
+    return _weighted_mean(space, _context_of(space, word, as_list(sentences)))
 
 
 def infer_neighbors(space: BaseSpace, word: str, sentences: Words, n: int = 10, **filters: Any) -> pd.DataFrame:
     """The words nearest to `infer_vector`, without those that went into it, as `word` and `similarity`."""
     context = _context_of(space, word, as_list(sentences))
-    return _nearest(space, _weighted(space, context), n, np.append(context, space.lookup.rows([word])), filters)
+    return _nearest(space, _weighted_mean(space, context), n, np.append(context, space.lookup.rows([word])), filters)
 
 
 def substitutes(space: BaseSpace, word: str, sentence: str, n: int = 10, **filters: Any) -> pd.DataFrame:
@@ -153,8 +157,8 @@ def substitutes(space: BaseSpace, word: str, sentence: str, n: int = 10, **filte
     row, search = space.lookup.reading(word), space.search()
     rows = np.array([row]) if row >= 0 else space.find(word)
     context = _context_of(space, word, [sentence])
-    vectors = np.vstack([dense(space.take(rows, search.rows)), unit_rows(_weighted(space, context)[None])])
-    cosines = search.closeness(vectors if search.rows.is_dense else sparse(vectors))
+    vectors = np.vstack([dense(space.take(rows, search.rows)), unit_rows(_weighted_mean(space, context)[None])])
+    cosines = search.closeness(search.rows.as_queries(vectors))
     if space.lookup.pos is not None and not filters.get("pos"):
         filters["pos"] = str(space.lookup.pos[rows[0]])
     among = space.candidates(**filters)
@@ -181,7 +185,7 @@ def expand(
     def cosines(*groups: np.ndarray) -> np.ndarray:
         means = [space.take(group, search.rows).mean(axis=0) for group in groups if len(group)]
         centre = unit_rows(np.sum(means, axis=0, keepdims=True, dtype=np.float32))
-        return search.closeness(centre if search.rows.is_dense else sparse(centre))[0]
+        return search.closeness(search.rows.as_queries(centre))[0]
 
     floor = cosines(barred) if len(barred) else np.full(len(space), -np.inf)
     floor[np.append(rows, barred)] = np.inf

@@ -25,10 +25,10 @@ def search_documents(space: BaseSpace, query: str, n: int = 10) -> pd.DataFrame:
     The query is weighted like a document and, in an SVD or PCA space, folded in. `attrs["unknown"]` lists
     its words that the space lacks.
     """
-    _check(space)
+    _require_documents(space)
     words, rows = terms_in(space.lookup, query)
     known, counts = np.unique(rows[rows >= 0], return_counts=True)
-    if not len(known) or not (weights := _weighted(space, known, counts.astype(np.float64))).any():
+    if not len(known) or not (weights := _query_scores(space, known, counts.astype(np.float64))).any():
         raise no_known_word(query)
     documents = weights @ space.rows("scores").take(known)  # the query's product with each
     if latent := _latent(space):
@@ -49,7 +49,7 @@ def search_documents(space: BaseSpace, query: str, n: int = 10) -> pd.DataFrame:
 
 def similar_documents(space: BaseSpace, document: str, n: int = 10) -> pd.DataFrame:
     """The documents nearest to the one with this id, as for `search_documents`."""
-    _check(space)
+    _require_documents(space)
     columns = np.flatnonzero(space.features == str(document))
     if not len(columns):
         if len(space.features) <= 20:
@@ -66,7 +66,7 @@ def similar_documents(space: BaseSpace, document: str, n: int = 10) -> pd.DataFr
     return _table(space, _best(products / (own or 1), lengths * bool(own), n))
 
 
-def _check(space: BaseSpace) -> None:
+def _require_documents(space: BaseSpace) -> None:
     if [context["kind"] for context in space.contexts] != ["region"] or not space.store.has("features/document"):
         raise BigspaceError("This needs a word-by-document space. Build one with -c lsa, or context.kind = region.")
 
@@ -79,7 +79,7 @@ def _latent(space: BaseSpace) -> Search | None:
     return Search(Rows(space.store, "vectors/basis", unit_length=True, scale=scale), METRICS["cosine"])
 
 
-def _weighted(space: BaseSpace, rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def _query_scores(space: BaseSpace, rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The scores that the words would have in one more column, with the rest of the matrix as it is."""
     from bigspace.config import ScoreConfig
     from bigspace.scoring.scorer import NORM_POWERS, TRANSFORMS, Scorer, norms, smoothed

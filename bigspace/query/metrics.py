@@ -67,7 +67,7 @@ class Overlap:
 
     shared: Callable[[np.ndarray, np.ndarray], np.ndarray]
     combine: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
-    own: Callable[[np.ndarray], np.ndarray] | None = None  # by default the values, which must be positive
+    own: Callable[[np.ndarray], np.ndarray] | None = None  # by default the values, which must not be negative
     as_shares: bool = False
 
     def _prepared(self, matrix: Matrix) -> tuple[Matrix, np.ndarray]:

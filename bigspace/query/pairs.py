@@ -88,7 +88,7 @@ def _plain(name: Any) -> str:
 
 
 def _with_header(space: BaseSpace, rows: list[list[str]], columns: Columns) -> pd.DataFrame:
-    """A first row is data if it has a number or, in a table of nothing but words, only words of the space."""
+    """A first row is data if it has a number or, in two columns without numbers, a word of the space."""
     top, names = rows[0], set(map(_plain, rows[0]))
     is_named = any(names >= set(usual) for usual in USUAL_COLUMNS)
     is_named |= any(not str(column).isdecimal() and _plain(column) in names for column in columns or ())
@@ -184,7 +184,7 @@ def _association(
     values, reasons = np.full((3, len(left)), np.nan), np.full(len(left), "", object)
     known = np.flatnonzero((left >= 0) & (right >= 0))
     if window is not None:
-        sides(window)
+        sides(window)  # refuses a bad one even where nothing is counted
     if not space.contexts:
         reasons[:] = "imported vectors have no counts"
     elif len(known):
@@ -200,8 +200,6 @@ def _association(
             scores = association(cells, measure)
         values[:, known] = observed, cells.e, np.where(np.isfinite(scores), scores, np.nan)
         reasons[known[~np.isfinite(scores)]] = f"never seen together, so no {measure}"
-        values[:, known[cells.c == 0]], reasons[known[cells.c == 0]] = (
-            np.nan,
-            "the second word is not counted as a context",
-        )
+        uncounted = known[cells.c == 0]
+        values[:, uncounted], reasons[uncounted] = np.nan, "the second word is not counted as a context"
     return values, reasons

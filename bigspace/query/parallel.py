@@ -14,7 +14,7 @@ T = TypeVar("T")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 MOST_THREADS = 16  # each holds a shard or a tile
 
-_in_task = ContextVar("in_task", default=False)  # whose core is all that it may use
+_in_task = ContextVar("in_task", default=False)  # a task has one core, so it starts no threads of its own
 
 
 def spread(function: Callable[[Any], T], items: Sequence[Any], client: Any = None) -> Generator[T, None, None]:

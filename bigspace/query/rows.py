@@ -78,14 +78,8 @@ class Rows:
     _kept: dict[int, tuple[Matrix, np.ndarray]] = field(default_factory=dict)
 
     def __reduce__(self) -> Any:
-        return Rows, (
-            self.store,
-            self.name,
-            self.unit_length,
-            0,
-            self.block_cells,
-            self.scale,
-        )  # a worker reads, and keeps nothing
+        """A copy on a worker gets no memory, so that it reads blocks and keeps none."""
+        return Rows, (self.store, self.name, self.unit_length, 0, self.block_cells, self.scale)
 
     @cached_property
     def _sparse(self) -> StoredMatrix | None:
@@ -94,6 +88,10 @@ class Rows:
     @property
     def is_dense(self) -> bool:
         return self._sparse is None
+
+    def as_queries(self, vectors: np.ndarray) -> Matrix:
+        """`vectors` as dense or as sparse as these rows, since a metric compares like with like."""
+        return vectors if self.is_dense else sparse(vectors)
 
     @cached_property
     def shape(self) -> tuple[int, ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -164,17 +165,17 @@ class Search:
 
     def _scan(self, scores: Scores, parts: list[slice], among: np.ndarray | None, visit: Callable[..., None]) -> None:
         """Calls `visit(number of the part, its scores, their rows)` for every tile. Each block is read once."""
-        for rows, matrix, barred in self._blocks(among):
+
+        def scan_block(rows: np.ndarray, matrix: Matrix, barred: np.ndarray | None, number: int) -> None:
             tiles = slices(len(rows), TILE_SCORES // parts[0].stop) if self.rows.is_dense else [slice(None)]
+            for tile in tiles:
+                closeness = scores(parts[number], matrix[tile] if len(tiles) > 1 else matrix)
+                if barred is not None:
+                    closeness[:, barred[tile]] = -np.inf
+                visit(number, closeness, rows[tile])
 
-            def work(number: int, rows: Matrix = rows, matrix: Matrix = matrix, barred: Matrix = barred) -> None:
-                for tile in tiles:  # noqa: B023
-                    closeness = scores(parts[number], matrix[tile] if len(tiles) > 1 else matrix)  # noqa: B023
-                    if barred is not None:
-                        closeness[:, barred[tile]] = -np.inf
-                    visit(number, closeness, rows[tile])
-
-            list(spread(work, range(len(parts))))
+        for rows, matrix, barred in self._blocks(among):
+            list(spread(partial(scan_block, rows, matrix, barred), range(len(parts))))
 
     def _blocks(self, among: np.ndarray | None) -> Iterator[tuple[np.ndarray, Matrix, np.ndarray | None]]:
         """Row numbers, their matrix, and which of them must not be found."""

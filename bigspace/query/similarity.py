@@ -7,7 +7,7 @@ import pandas as pd
 
 from bigspace.errors import BigspaceError
 from bigspace.query.base import BaseSpace, Words
-from bigspace.query.rows import dense, sparse
+from bigspace.query.rows import dense
 
 
 def vector(space: BaseSpace, words: Words) -> np.ndarray:
@@ -54,10 +54,8 @@ def neighbors(
         vectors, width = np.atleast_2d(words), search.rows.shape[1]
         if vectors.shape[1:] != (width,) or not np.isfinite(vectors).all() or not vectors.any(axis=1).all():
             raise BigspaceError(f"A vector of this space has {width} finite numbers, not all of them 0.")
-        if not search.rows.is_dense:
-            vectors = sparse(vectors)
         names = [f"vector {number}" for number in range(vectors.shape[0])]
-        return space.table(columns, names, *search.nearest(vectors, n, among))
+        return space.table(columns, names, *search.nearest(search.rows.as_queries(vectors), n, among))
     rows = space.find(words)
     found, values = search.neighbors(rows, n, among)
     if len(unanswered := rows[found[:, 0] < 0]):
