@@ -19,6 +19,7 @@ from bigspace.cluster import connect
 from bigspace.config import Config, ConfigLike, fingerprint, load_config
 from bigspace.errors import BigspaceError
 from bigspace.evaluation.api import run
+from bigspace.evaluation.base import main_metrics
 from bigspace.evaluation.options import Options
 from bigspace.evaluation.plots import curves
 from bigspace.evaluation.reading import Files, list_files, read
@@ -48,13 +49,13 @@ class _Point:
         # The last of them stands for a decomposition, which outlives a change of dim, skip or power.
         decomposition = config.reduce.model_dump(include={"method", "seed", "tolerance"})
         parts = *(stage_settings(config, stage) for stage in STAGES[1:-1]), decomposition
-        return [_parsing(config), *map(fingerprint, parts)]
+        return [_parse_fingerprint(config), *map(fingerprint, parts)]
 
     def shares_with(self, other: "_Point") -> int:
         return [*map(operator.eq, self.stages, other.stages), False].index(False)
 
 
-def _parsing(config: Config) -> str:
+def _parse_fingerprint(config: Config) -> str:
     return fingerprint(config.corpus.model_dump(exclude={"where", "deduplicate"}), config.parse)
 
 
@@ -81,6 +82,7 @@ def sweep(
     grid : the values of each key. Keys joined by "+" change together.
     tests, options : as for `evaluate`.
     all_metrics : keep more than each test set's main metric.
+    plot : a file to draw in place of sweep.png.
 
     Examples
     --------
@@ -102,7 +104,7 @@ def sweep(
     result = run({point.location.name: point.location.url for point in points}, test_sets, chosen)
     scores = result.scores if len(points) > 1 else result.scores.assign(space=points[0].location.name)
     if not all_metrics:
-        scores = scores[scores["metric"] == scores.groupby("dataset")["metric"].transform("first")]
+        scores = main_metrics(scores)
     settings = pd.DataFrame([point.values for point in points], [point.location.name for point in points], dtype=object)
     table = scores.join(settings, on="space")[[*grid, *scores.columns.drop("space"), "space"]].reset_index(drop=True)
     write_rows((folder / "sweep.tsv").url, [list(table), *table.itertuples(index=False)])
@@ -143,7 +145,9 @@ def _points(
         config = complete(load_config(base, overrides), corpus, location.url)
         find_measure(config.score)
         if not config.parse.output:
-            config = load_config(config, {"parse.output": (folder / f"parsed-{_parsing(config)[:8]}.corpus").url})
+            config = load_config(
+                config, {"parse.output": (folder / f"parsed-{_parse_fingerprint(config)[:8]}.corpus").url}
+            )
         points[location] = _Point(values, config, location)
     return list(points.values())
 

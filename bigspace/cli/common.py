@@ -4,7 +4,7 @@ import csv
 import json
 import sys
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -70,6 +70,12 @@ def print_rows(rows: "pd.DataFrame", form: Format, *, to_the_right: Sequence[str
         aligned = [kind.kind in "iuf" or name in to_the_right for name, kind in zip(names, rows.dtypes, strict=True)]
         for line in zip(*map(_padded, names, records.T, aligned), strict=True):
             print("  ".join(line).rstrip())
+
+
+def print_facts(facts: Mapping[str, Any], form: Format) -> None:
+    import pandas as pd
+
+    print_rows(pd.DataFrame(facts.items(), columns=["key", "value"]), form)
 
 
 def _distinct(names: list[str]) -> list[str]:

@@ -2,7 +2,6 @@
 
 import re
 import sys
-from collections.abc import Iterable
 from typing import Annotated, Any
 
 import typer
@@ -61,11 +60,6 @@ def _scoring_options(context: typer.Context) -> dict[str, Any]:
     return {name: value for name, value in context.params.items() if name in Options.model_fields}
 
 
-def _print_notes(notes: Iterable[str]) -> None:
-    for note in notes:
-        print(note, file=sys.stderr)
-
-
 @app.command()
 def evaluate(
     context: typer.Context,
@@ -107,7 +101,8 @@ def evaluate(
         figure_format(plot)
     result = bigspace.evaluate([space, *(against or [])], files, helpers=helper or [], **_scoring_options(context))
     print_rows(result.scores, form)
-    _print_notes(result.notes)
+    for note in result.notes:
+        print(note, file=sys.stderr)
     if details:
         items = result.items
         write_rows(details, [list(items), *items.itertuples(index=False)])

@@ -1,7 +1,6 @@
 """Commands that plan, submit, watch and check builds."""
 
 import sys
-from collections.abc import Mapping
 from typing import Annotated, Any
 
 import typer
@@ -18,6 +17,7 @@ from bigspace.cli.common import (
     SpaceArgument,
     WorkersOption,
     parse_settings,
+    print_facts,
     print_rows,
 )
 from bigspace.errors import BigspaceError
@@ -25,12 +25,6 @@ from bigspace.errors import BigspaceError
 app = typer.Typer()
 models = typer.Typer(no_args_is_help=True, help="Get spaCy models ready.")
 app.add_typer(models, name="model")
-
-
-def _print_facts(facts: Mapping[str, Any], form: Format) -> None:
-    import pandas as pd
-
-    print_rows(pd.DataFrame(facts.items(), columns=["key", "value"]), form)
 
 
 def _in_words(name: str, value: int) -> str:
@@ -59,7 +53,7 @@ def plan(
     figures = found.figures()
     if form is Format.TABLE:
         figures = {name.replace("seconds.", "time."): _in_words(name, value) for name, value in figures.items()}
-    _print_facts(figures, form)
+    print_facts(figures, form)
     found.check()
 
 
@@ -78,7 +72,7 @@ def submit(
     """Start a build that goes on after this terminal closes. Follow it with `status`, stop it with `cancel`."""
     loaded = bigspace.load_config(config, parse_settings(settings))
     cluster: dict[str, Any] = {"workers": workers, "memory": memory, "scheduler": scheduler}
-    _print_facts(bigspace.submit(corpus, output, loaded, until=until, **cluster), form)
+    print_facts(bigspace.submit(corpus, output, loaded, until=until, **cluster), form)
 
 
 @app.command()
@@ -89,7 +83,7 @@ def status(
 ) -> None:
     """Show how the build of SPACE is getting on."""
     facts = bigspace.status(space, wait=wait)
-    _print_facts(facts, form)
+    print_facts(facts, form)
     if wait and facts["state"] != "finished":
         raise typer.Exit(1)
 
@@ -97,7 +91,7 @@ def status(
 @app.command()
 def cancel(space: SpaceArgument, form: FormatOption = Format.TABLE) -> None:
     """Stop the build of SPACE. Finished work is kept, and the same build command resumes."""
-    _print_facts(bigspace.cancel(space), form)
+    print_facts(bigspace.cancel(space), form)
 
 
 @app.command()

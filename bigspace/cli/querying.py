@@ -9,7 +9,7 @@ import typer
 import bigspace
 from bigspace.cli import exchanging, plotting, querying_phrases, querying_text
 from bigspace.cli import query_options as q
-from bigspace.cli.common import Format, FormatOption, SchedulerOption, SpaceArgument, print_rows
+from bigspace.cli.common import Format, FormatOption, SchedulerOption, SpaceArgument, print_facts, print_rows
 from bigspace.errors import BigspaceError
 
 app = typer.Typer()
@@ -22,9 +22,7 @@ app.add_typer(plotting.app, name="plot", rich_help_panel="Pictures and files")
 @app.command()
 def info(space: SpaceArgument, form: FormatOption = Format.TABLE) -> None:
     """Print what a space holds, and how it was made."""
-    import pandas as pd
-
-    print_rows(pd.DataFrame(bigspace.open(space).info().items(), columns=["key", "value"]), form)
+    print_facts(bigspace.open(space).info(), form)
 
 
 @command()

@@ -16,6 +16,7 @@ from bigspace.query.search import Search
 from bigspace.query.space import Space
 
 HYPHEN_TAGGED = re.compile(r"(.+)-([nvjar])", re.IGNORECASE)  # as in MEN and BLESS
+OPEN_CLASSES = {"NOUN", "PROPN", "VERB", "ADJ", "ADV"}
 
 
 def mostly_tagged(words: Sequence[str]) -> bool:
@@ -103,9 +104,9 @@ class Dataset:
     words: list[str]
     notes: list[str] = field(default_factory=list)
 
-    unknown: ClassVar[str] = "skip"
-    open_vocabulary: ClassVar[bool] = False
-    lemmatize: ClassVar[bool] = True
+    unknown: ClassVar[str] = "skip"  # the default of `Options.unknown`
+    open_vocabulary: ClassVar[bool] = False  # whether any term of the space may be the answer
+    lemmatize: ClassVar[bool] = True  # whether a lemma may stand for an inflected form
 
     def score(self, model: Model, rows: np.ndarray) -> Outcome:
         """`rows[item, column]` is the row of each word, or -1."""
@@ -134,6 +135,11 @@ class Dataset:
     def detail(self, rows: np.ndarray, covered: ArrayLike, **columns: object) -> pd.DataFrame:
         unknown = [" ".join(filter(None, words)) for words in self.missing(rows).tolist()]
         return self.items.assign(**columns, covered=covered, unknown_words=unknown)
+
+
+def main_metrics(scores: pd.DataFrame) -> pd.DataFrame:
+    """The rows of each test set's main metric, which is its first."""
+    return scores[scores["metric"] == scores.groupby("dataset")["metric"].transform("first")]
 
 
 def lowest_for_unknown(scores: np.ndarray) -> np.ndarray:

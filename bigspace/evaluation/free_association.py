@@ -12,6 +12,7 @@ from bigspace.evaluation.base import Dataset, Measure, Model, Outcome
 from bigspace.evaluation.choice import first_wins
 from bigspace.evaluation.options import Options
 from bigspace.evaluation.source import Source
+from bigspace.query.cooccurrence import cooccurrences
 from bigspace.query.parallel import slices
 from bigspace.query.similarity import harmonic_mean, ranks_of
 
@@ -61,8 +62,6 @@ class FreeAssociation(Dataset):
 
 def _first_order(model: Model, stimuli: np.ndarray, responses: np.ndarray) -> dict[str, Callable[[slice], np.ndarray]]:
     """Scores of which 0 means no association, as for a pair that was never seen."""
-    from bigspace.query.cooccurrence import cooccurrences
-
     distinct, place = np.unique(stimuli, return_inverse=True)
     counts = cooccurrences(model.space, distinct)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bigspace.errors import BigspaceError
-from bigspace.evaluation.base import Dataset
+from bigspace.evaluation.base import OPEN_CLASSES, Dataset
 from bigspace.evaluation.free_association import ROLES, from_items
 from bigspace.evaluation.options import Options
 from bigspace.evaluation.reverse_association import ReverseAssociation
@@ -20,7 +20,6 @@ USF_HEADER = re.compile(rb"^(CUE, TARGET, NORMED\?, #G, #P,|Some of CUE, Some of
 STIMULUS, RESPONSE, COUNT = "stimulus|cue", "response|target", "count|freq(uency)?|n|p"
 ONE_WORD = re.compile(r"[^\W\d_]{2,}")
 WHOLE = re.compile(r"[0-9]+(\.00?)?")
-OPEN = {"NOUN", "PROPN", "VERB", "ADJ", "ADV"}
 LEMMAS = {f"{role}.lemma": role for role in ROLES}
 CUES = 5
 LEAST_FOR_RANDOM = 5
@@ -114,7 +113,9 @@ def _content_rows(space: Space, words: set[str]) -> dict[str, int]:
     """Each word's row; -1 for an unknown word, a multiword, a number or a word of a closed class."""
     lookup, usable, closed = space.lookup, space.rows().filled, set()
     if lookup.pos is not None:
-        usable = usable & np.isin(lookup.pos, [tag for tag in set(lookup.pos.tolist()) if universal(tag) in OPEN])
+        usable = usable & np.isin(
+            lookup.pos, [tag for tag in set(lookup.pos.tolist()) if universal(tag) in OPEN_CLASSES]
+        )
     # A space of content words knows "will" only as a noun.
     if lookup.pos is None or lookup.settings.get("pos"):
         from bigspace.counting.settings import stop_list

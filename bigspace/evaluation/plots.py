@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bigspace.evaluation.base import main_metrics
 from bigspace.query.figures import COLORS, drawing
 from bigspace.store.tables import Path
 
@@ -28,8 +29,7 @@ def scatter(
     scores: pd.DataFrame, details: Mapping[str, pd.DataFrame], golds: Mapping[str, str], path: Path | None
 ) -> Any:
     """A panel for each test set in `golds`, which names its column of ratings, and each space."""
-    first_metric = scores.groupby("dataset")["metric"].transform("first")
-    results = scores[scores["dataset"].isin(list(golds)) & (scores["metric"] == first_metric)].to_dict("records")
+    results = main_metrics(scores[scores["dataset"].isin(list(golds))]).to_dict("records")
     with drawing(path, _size(len(results))) as figure:
         for axes, result in zip(_panels(figure, len(results)), results, strict=True):
             items, gold = details[result["dataset"]], golds[result["dataset"]]

@@ -7,7 +7,7 @@ import numpy as np
 
 from bigspace.errors import BigspaceError
 from bigspace.evaluation import metrics
-from bigspace.evaluation.base import Dataset, Measure, Model, Outcome, lowest_for_unknown
+from bigspace.evaluation.base import OPEN_CLASSES, Dataset, Measure, Model, Outcome, lowest_for_unknown
 from bigspace.evaluation.source import Source
 from bigspace.query.lookup import universal
 
@@ -101,4 +101,4 @@ def _pairs(source: Source, words: list[int], golds: list[int], *, are_times: boo
 
 
 def _holds_pos(cells: list[str]) -> bool:
-    return {universal(cell) for cell in cells} <= {"NOUN", "PROPN", "VERB", "ADJ", "ADV"}
+    return {universal(cell) for cell in cells} <= OPEN_CLASSES

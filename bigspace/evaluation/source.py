@@ -11,6 +11,7 @@ import pandas as pd
 
 from bigspace.errors import BigspaceError, unknown
 from bigspace.evaluation.options import Options
+from bigspace.query.pairs import plain_name
 from bigspace.store.tables import NUMBER, Table, parse_table, read_text
 
 MISSING = {"", "na", "n/a", "nan", "null", "#n/a", "-", "."}
@@ -21,10 +22,6 @@ COLUMN_NAME = re.compile(
     r"[a-f]|w[12]|word|term|target|question|stimulus|cue|prime|response|answer|correct|distractor|class|category"
     r"|related|unrelated|relation|label|synonyms?|headword|first|hapax|random|pos|section|score|rating"
 )
-
-
-def plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
 
 
 @dataclass
@@ -44,7 +41,7 @@ class Source:
     @cached_property
     def _has_header(self) -> bool:
         first, *rest = self.table.rows[:SAMPLE_ROWS]
-        names = [plain(cell) for cell in first if cell.strip()]
+        names = [plain_name(cell) for cell in first if cell.strip()]
         usual = sum(bool(COLUMN_NAME.fullmatch(name)) for name in names) > max(1, len(names) / 2)
         if (usual or any(map(NO_WORD.fullmatch, names))) and not any(NUMBER.fullmatch(cell.strip()) for cell in first):
             return True
@@ -98,12 +95,12 @@ class Source:
     @property
     def _is_index(self) -> bool:
         if self.header:
-            return plain(self.header[0]) in ("", "id", "index", "item", "no", "nr", "pair")
+            return plain_name(self.header[0]) in ("", "id", "index", "item", "no", "nr", "pair")
         return all(map(str.isdecimal, self.cells[0])) and len(set(self.cells[0])) == len(self.cells[0])
 
     def named(self, pattern: str) -> list[int]:
         """The columns whose names match, in lower case and without spaces or punctuation."""
-        return [place for place, name in enumerate(self.header) if re.fullmatch(pattern, plain(name))]
+        return [place for place, name in enumerate(self.header) if re.fullmatch(pattern, plain_name(name))]
 
     @property
     def named_pair(self) -> list[int]:

@@ -83,15 +83,16 @@ def pairs(
     return result
 
 
-def _plain(name: Any) -> str:
+def plain_name(name: Any) -> str:
+    """A column's name in lower case, with nothing but its letters and digits."""
     return "".join(filter(str.isalnum, str(name).lower()))
 
 
 def _with_header(space: BaseSpace, rows: list[list[str]], columns: Columns) -> pd.DataFrame:
     """A first row is data if it has a number or, in two columns without numbers, a word of the space."""
-    top, names = rows[0], set(map(_plain, rows[0]))
+    top, names = rows[0], set(map(plain_name, rows[0]))
     is_named = any(names >= set(usual) for usual in USUAL_COLUMNS)
-    is_named |= any(not str(column).isdecimal() and _plain(column) in names for column in columns or ())
+    is_named |= any(not str(column).isdecimal() and plain_name(column) in names for column in columns or ())
     has_numbers = [any(NUMBER.fullmatch(field.strip()) for field in row) for row in rows[:20]]
     is_data = has_numbers[0] or (
         not any(has_numbers) and any(space.lookup.match(field).rows for field in top) and len(top) == 2
@@ -102,7 +103,7 @@ def _with_header(space: BaseSpace, rows: list[list[str]], columns: Columns) -> p
 
 
 def _word_columns(table: pd.DataFrame, columns: Columns) -> list[int]:
-    names = list(map(_plain, table.columns))
+    names = list(map(plain_name, table.columns))
     if columns is not None:
         if isinstance(columns, str) or len(columns) != 2:
             raise BigspaceError("Name two columns, as in --columns prime,target.")
@@ -125,7 +126,10 @@ def _word_columns(table: pd.DataFrame, columns: Columns) -> list[int]:
 
 
 def _place(table: pd.DataFrame, column: str | int) -> int:
-    for names, wanted in ((list(table.columns), str(column)), (list(map(_plain, table.columns)), _plain(column))):
+    for names, wanted in (
+        (list(table.columns), str(column)),
+        (list(map(plain_name, table.columns)), plain_name(column)),
+    ):
         if wanted in names:
             return names.index(wanted)
     if str(column).isdecimal() and 1 <= int(column) <= table.shape[1]:
