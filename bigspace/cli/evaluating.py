@@ -96,7 +96,7 @@ def evaluate(
     from bigspace.store.tables import refuse_overwriting, write_rows
 
     for output in filter(None, (details, plot)):
-        refuse_overwriting(output, space, *(against or []), *list_files(files))
+        refuse_overwriting(output, space, *(against or []), *(helper or []), *list_files(files))
     if plot:
         figure_format(plot)
     result = bigspace.evaluate([space, *(against or [])], files, helpers=helper or [], **_scoring_options(context))
@@ -145,7 +145,8 @@ def sweep(
     scheduler: SchedulerOption = None,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress.")] = False,
     scoring: Annotated[
-        list[str] | None, _option("Any other option of `evaluate`, as in analogy=3cosadd.", "OPTION=VALUE")
+        list[str] | None,
+        _option("Another reading or scoring option of `evaluate`, as in analogy=3cosadd.", "OPTION=VALUE"),
     ] = None,
     top: Top = None,
     unknown: Unknown = None,

@@ -26,7 +26,7 @@ class Options(Section):
     # single tasks
     threshold: float | None = None
     analogy: Literal["3cosmul", "3cosadd"] = "3cosmul"
-    clustering: str = "ward"
+    clustering: Literal["ward", "kmeans", "average", "complete", "pam"] = "ward"
     neighbors: Annotated[int, Field(ge=1, le=1000)] = 10
     split: Literal["test", "train", "all"] = "test"
     first_order: bool = True

@@ -1,5 +1,6 @@
 """The exact nearest neighbours of every word."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -18,6 +19,7 @@ from bigspace.store.tables import Path
 BAND = 1024  # a tile of this many rows and columns stays in the processor's cache
 MOST_HELD = 2**25  # results, when all words are answered at once
 MOST_IN_BATCH = 2**22
+FILE_ENDING = re.compile(r"\.(parquet|[ct]sv(\.\w+)?)$", re.IGNORECASE)  # only text may be compressed
 
 Batch = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, their neighbours, and the metric's values
 
@@ -39,7 +41,7 @@ def thesaurus(
     client : a Dask client to run on. By default this process uses all cores.
     filters : as for `candidates`; they choose the words and their neighbours alike.
     """
-    if output and not any(suffix in str(output).lower().rpartition("/")[2] for suffix in (".parquet", ".tsv", ".csv")):
+    if output and not FILE_ENDING.search(str(output)):
         raise BigspaceError(f"Cannot tell the format of {output}. End its name with .parquet, .tsv or .csv.")
     if output:
         space.check_output(output)
