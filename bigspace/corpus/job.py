@@ -1,7 +1,7 @@
 """Settling, before any work starts, what a corpus's files are parsed with and which columns it gets."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from itertools import islice
 
@@ -62,7 +62,7 @@ def prepare(config: Config, location: Location, reporter: Reporter) -> tuple[Par
         raise BigspaceError(f"The corpus is empty: its {len(sources)} file(s), such as {sources[0].url}, have 0 bytes.")
     ledger: Ledger = {}
     samples = list(_sample(sources, config, ledger))
-    formats = [FORMATS[name] for name in {s.format for s in sources} - {*ARCHIVES} | {name for _, name, _ in samples}]
+    formats = [FORMATS[name] for name in {file.format for file in sources} - {*ARCHIVES} | {s.format for s in samples}]
     for library in {library for form in formats for library in form.libraries}:
         require(library, "web")
     config = _with_columns(config, samples, reporter)
@@ -96,7 +96,7 @@ def _sample(sources: Sequence[Source], config: Config, ledger: Ledger) -> Iterat
 
 def _with_columns(config: Config, samples: Sequence[Found], reporter: Reporter) -> Config:
     """A layout that is read off one file holds for all, since a short file gives no evidence of its own."""
-    for reading, form, chunk in sorted(samples, key=lambda sample: -len(sample[2].data)):
+    for reading, form, chunk in sorted(samples, key=lambda sample: -len(sample.chunk.data)):
         guess = FORMATS[form].guess_columns
         try:
             if guess and not config.corpus.columns and (names := guess(chunk, reading)):
@@ -112,7 +112,7 @@ def _read_samples(samples: Sequence[Found], config: Config, ledger: Ledger) -> d
     offers: dict[str, Sequence[str]] = {}
     has_read = False
     for sampled, name, chunk in samples:
-        form, reading = FORMATS[name], Reading(sampled.file, sampled.member, sampled.name, config, ledger)
+        form, reading = FORMATS[name], replace(sampled, config=config)
         try:
             if form.read:
                 has_read |= bool(list(islice(form.read(chunk, reading), 3)))

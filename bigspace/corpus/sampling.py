@@ -36,10 +36,10 @@ def sample(job: ParseJob, sources: Sequence[Source], size: int) -> Sample:
         quota, unpacked, start = max(size // min(wanted, MOST_FILES), 1), 0, len(parts)
         chunks = Unpacker(source, quota, Reading(source.url, "", source.name, job.config, {}))
         for found in chunks:
-            if unpacked < 0.9 * quota and (found[2].continues == "nothing" or len(parts) == start):
+            if unpacked < 0.9 * quota and (found.chunk.continues == "nothing" or len(parts) == start):
                 parts.append(Part.of(source, found, 0))
-                data.append(found[2].data)
-            unpacked += len(found[2].data)
+                data.append(found.chunk.data)
+            unpacked += len(found.chunk.data)
             if unpacked > quota and source.reads_in_place(job.config.corpus):
                 unpacked = source.size
                 break

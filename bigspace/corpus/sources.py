@@ -11,12 +11,13 @@ from typing import Any, BinaryIO, NamedTuple
 from bigspace.config import CorpusConfig
 from bigspace.corpus.formats import FORMATS, format_of
 from bigspace.corpus.formats.streams import DECOMPRESSORS
+from bigspace.corpus.parsed import MANIFEST
 from bigspace.errors import BigspaceError, unknown
 from bigspace.store.location import Location
 
 ARCHIVES = ("zip", "tar")
 SHORT_NAMES = {".tgz": ".tar.gz", ".tbz2": ".tar.bz2", ".txz": ".tar.xz", ".zstd": ".zst"}
-OUTPUT_MARKERS = ("zarr.json", "bigspace-corpus.json")
+OUTPUT_MARKERS = ("zarr.json", MANIFEST)
 STRAY_NAMES = {"__MACOSX", "Thumbs.db", "desktop.ini", "Icon\r", "_SUCCESS", "_metadata", "_common_metadata"}
 WEB = ("http://", "https://")
 

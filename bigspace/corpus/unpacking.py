@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from bigspace.corpus.formats import FORMATS
 from bigspace.corpus.formats.base import Broken, Chunk, Reading
@@ -23,7 +23,11 @@ from bigspace.corpus.sources import ARCHIVES, WEB, Source, identify, is_included
 MAX_DEPTH = 3  # of archives in archives
 TAR_OVERHEAD = 2048  # headers and padding for each member, which compress to nearly nothing
 
-Found = tuple[Reading, str, Chunk]  # with the name of its format
+
+class Found(NamedTuple):
+    reading: Reading
+    format: str
+    chunk: Chunk
 
 
 class _StrictHeader(tarfile.TarInfo):
@@ -50,7 +54,7 @@ class Unpacker:
         source = self.source
         if source.is_empty:
             if source.format == "text":
-                yield self.reading, source.format, Chunk(b"")
+                yield Found(self.reading, source.format, Chunk(b""))
             return
         with source.open() as self._file:
             stream = Guarded(self._file, source.url, lambda _: None) if source.url.startswith(WEB) else self._file
@@ -75,7 +79,7 @@ class Unpacker:
             if reading.settings.encoding != "utf-8" and not FORMATS[form].binary:
                 stream = Transcoded(stream, reading)
             for chunk in FORMATS[form].split(stream, self.size, reading):
-                yield reading, form, chunk
+                yield Found(reading, form, chunk)
         except Broken as error:
             reading.reject(error.line, error.reason)
 

@@ -37,5 +37,7 @@ _NAMES = re.compile("|".join(rf"\.(?P<{name}>{form.names})$" for name, form in F
 
 def format_of(file_name: str) -> str | None:
     """The format that a lower-case file name, less its compression, stands for. No extension means text."""
+    if "." not in file_name:
+        return "text"
     found = _NAMES.search(file_name)
-    return found.lastgroup if found else None if "." in file_name else "text"
+    return found.lastgroup if found else None

@@ -69,8 +69,8 @@ def _find_header(data: bytes, separators: str, reading: Reading) -> Header:
             _, _, row = next(_rows([line], Header(separator, [], 0), 0))
             seen.append(Header(separator, [name.strip() for name in row or []], number + 1))
     if settings.columns:
-        fitting = max(separators, key=lambda s: sum(len(h.names) == len(settings.columns) for h in seen if h[0] == s))
-        seen = [Header(fitting, settings.columns, 0)]
+        fitting = [header.separator for header in seen if len(header.names) == len(settings.columns)]
+        seen = [Header(max(separators, key=fitting.count), settings.columns, 0)]
     named = [header for header in seen if find_field(header.names, settings.text_field) is not None]
     if not named and text.strip():
         clean(Chunk(data[: data.rfind(b"\n", 0, HEADER_BYTES) + 1]), reading)  # the encoding may be to blame

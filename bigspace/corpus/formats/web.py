@@ -137,7 +137,7 @@ def _fetched_page(record: bytes) -> str | None:
         return None
     page = response.reader.read(MAX_PAGE_BYTES + 1)
     if len(page) > MAX_PAGE_BYTES:
-        return " " * len(page)
+        return " " * len(page)  # not decoded, yet long enough for `_page` to count it as too large
     return encodings.bytes_to_str(page, response.http_charset or encodings.detect_encoding(page, from_html_meta=True))
 
 
