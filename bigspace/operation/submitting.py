@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Sequence
+from itertools import count
 from typing import Any
 
 from bigspace.cluster.batch import batch_size, refusal, require_batch_system
@@ -72,7 +73,7 @@ def submit(
 
 def _begin_log(space: Location) -> str:
     """Never in a file that is not a log of bigspace's, such as an input."""
-    for number in range(1, 2**62):
+    for number in count(1):
         log = beside(space, ".log" if number == 1 else f".{number}.log")
         os.makedirs(os.path.dirname(log), exist_ok=True)
         with open(log, "a+b") as file:

@@ -13,14 +13,13 @@ from bigspace.reduction.base import Job, Reduced
 from bigspace.reduction.fitting import Fit
 from bigspace.reduction.grid import Cells, Grid
 from bigspace.reduction.lanes import aligned_copy, aligned_zeros, padded
-from bigspace.reduction.nmf_updates import LOSSES, Frobenius, KullbackLeibler, Sums
+from bigspace.reduction.nmf_updates import LOSSES, Loss, Sums
 from bigspace.reduction.tall import Tall, uniform_rows
 from bigspace.store.matrix import Block
+from bigspace.tasks import add
 
 ITERATIONS = 200
 TOLERANCE = 1e-4
-
-Loss = type[Frobenius] | type[KullbackLeibler]
 
 
 def nmf(job: Job) -> Reduced:
@@ -59,7 +58,7 @@ def _step(loss: Loss, grid: Grid, w: Tall, h: Tall) -> tuple[Tall, Tall, float]:
 
 
 def _summary(loss: Loss, factor: Tall) -> Future:
-    return factor.runner.submit(_total, parts=list(factor.map(loss.summary).chunks))
+    return factor.runner.submit(add, parts=list(factor.map(loss.summary).chunks))
 
 
 def _sums(grid: Grid, loss: Loss, axis: int, moving: Tall, fixed: Tall) -> list[Future]:
@@ -101,10 +100,6 @@ def _add_block(loss: Loss, axis: int, cells: Cells, moving: np.ndarray, fixed: n
 
 def _whole_loss(loss: Loss, stored: Sequence[float], summaries: Sequence[np.ndarray]) -> float:
     return float(np.maximum(0, sum(stored) + loss.estimates_weight * (summaries[0] * summaries[1]).sum()))
-
-
-def _total(parts: Sequence[np.ndarray]) -> np.ndarray:
-    return np.sum(parts, axis=0)
 
 
 def _arranged(order: np.ndarray, scales: np.ndarray, chunk: np.ndarray) -> np.ndarray:

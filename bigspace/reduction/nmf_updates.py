@@ -87,7 +87,8 @@ class KullbackLeibler:
         return factor
 
 
-LOSSES: dict[str, type[Frobenius] | type[KullbackLeibler]] = {"frobenius": Frobenius, "kl": KullbackLeibler}
+Loss = type[Frobenius] | type[KullbackLeibler]
+LOSSES: dict[str, Loss] = {"frobenius": Frobenius, "kl": KullbackLeibler}
 
 
 @kernel(fastmath=True)

@@ -153,8 +153,8 @@ def _until_stable(
     while True:
         shared = runner.share(columns)
         surveys = [task(_survey, settings.min_row_cells, *pair, columns=shared) for pair in with_rows(blocks, rows)]
-        column_cells = tree(add_arrays, [task(_rest, survey=survey) for survey in surveys])
-        kept_rows = [task(_first, survey=survey) for survey in surveys]
+        column_cells = tree(add_arrays, [task(_column_cells, survey=survey) for survey in surveys])
+        kept_rows = [task(_kept_rows, survey=survey) for survey in surveys]
         *kept, (cells,) = runner.run("drop thin rows", [*kept_rows, column_cells])
         rows, remaining = np.concatenate(kept), columns & (cells >= settings.min_column_cells)
         if np.array_equal(remaining, columns):
@@ -169,9 +169,9 @@ def _survey(least: int, staged: StagedBlock, rows: np.ndarray, columns: np.ndarr
     return [rows, np.bincount(block.indices[block.per_cell(rows)], minlength=len(columns))]
 
 
-def _first(survey: list[np.ndarray]) -> np.ndarray:
+def _kept_rows(survey: list[np.ndarray]) -> np.ndarray:
     return survey[0]
 
 
-def _rest(survey: list[np.ndarray]) -> list[np.ndarray]:
+def _column_cells(survey: list[np.ndarray]) -> list[np.ndarray]:
     return survey[1:]

@@ -11,6 +11,7 @@ import socket
 import threading
 import time
 from contextlib import suppress
+from itertools import count
 from typing import Any, Self
 from uuid import uuid4
 
@@ -70,7 +71,7 @@ class Lease:
 
     def _acquire(self) -> None:
         told = False
-        for attempt in range(2**62):
+        for attempt in count():
             rival = holder(self.location)
             if rival is None:
                 with suppress(FileNotFoundError):  # the last holder was just removing the folder

@@ -73,9 +73,9 @@ def read_text(path: Path, encoding: str = "utf-8") -> str:
             raise BigspaceError(f"There is no encoding {encoding!r}. Try utf-8, cp1252 or utf-16.") from None
 
 
-def read_table(path: Path, *, separator: str | None = None, encoding: str = "utf-8") -> Table:
+def read_table(path: Path, *, encoding: str = "utf-8") -> Table:
     """The table without empty rows and without any title above it."""
-    return parse_table(read_text(path, encoding), str(path), separator=separator)
+    return parse_table(read_text(path, encoding), str(path))
 
 
 def parse_table(text: str, name: str, *, separator: str | None = None, separators: Sequence[str] = SEPARATORS) -> Table:
@@ -145,9 +145,9 @@ def as_text(field: str) -> str:
     return f"'{field}" if runs else field
 
 
-def read_words(path: Path, *, encoding: str = "utf-8") -> list[str]:
-    """A word list: a word a line, or a column of a CSV or TSV file. Lines after "# " are comments."""
-    text = read_text(path, encoding)
+def read_words(path: Path) -> list[str]:
+    """A word list: a word a line, or a column of a CSV or TSV file. Lines that begin with "# " are comments."""
+    text = read_text(path)
     if re.search(r"\.[ct]sv(\.\w+)?$", str(path).lower()):
         words = _word_column(parse_table(text, str(path), separators=SEPARATORS[:3]).rows, str(path))
     else:
@@ -182,12 +182,9 @@ def format_rows(rows: Iterable[Iterable[Any]], separator: str = "\t") -> str:
 
 def write_rows(path: Path, rows: Iterable[Iterable[Any]], separator: str | None = None) -> None:
     """Writes a table, header first. A .csv file gets commas, and the mark by which Excel knows UTF-8."""
+    usual_separator, encoding = (",", "utf-8-sig") if is_csv(path) else ("\t", "utf-8")
     with create_file(path) as file:
-        file.write(
-            format_rows(rows, separator or ("," if is_csv(path) else "\t")).encode(
-                "utf-8-sig" if is_csv(path) else "utf-8"
-            )
-        )
+        file.write(format_rows(rows, separator or usual_separator).encode(encoding))
 
 
 def is_csv(path: Path) -> bool:
