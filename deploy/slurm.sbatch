@@ -13,7 +13,7 @@ set -euo pipefail
 
 private=$(mktemp --directory "$PWD/.bigspace-job-XXXXXX")
 stop() {
-    jobs -p | xargs --no-run-if-empty kill
+    jobs -p | xargs --no-run-if-empty kill || true  # one may have ended, and the keys must still go
     rm -r "$private"
 }
 trap stop EXIT
