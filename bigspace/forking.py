@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from multiprocessing import forkserver, resource_tracker
 from typing import Any
 
@@ -34,39 +34,42 @@ _users = 0
 def fork_server() -> Iterator[str]:
     """Yields the method by which to start workers. The server runs until its last user has left."""
     global _users
-    with _lock:
-        # Only on Linux are the libraries safe to fork. A server that the caller runs is left alone.
-        if not _users and sys.platform == "linux" and _server._forkserver_pid is None:
-            with suppress(OSError):  # as when the path of its socket is too long
-                _start()
-            forks = _server._forkserver_pid is not None
-        else:
-            forks = _users > 0
-        _users += forks
+    forks = False
     try:
+        with _lock, interrupts_held():
+            # Only on Linux are the libraries safe to fork. A server that the caller runs is left alone.
+            if _users or (sys.platform == "linux" and _server._forkserver_pid is None):
+                with suppress(OSError):  # as when the path of its socket is too long
+                    _start()
+                    forks, _users = True, _users + 1
         yield "forkserver" if forks else "spawn"
     finally:
         with _lock:
             _users -= forks
-            if forks and not _users:
+            if forks and not _users and _server._forkserver_pid:
                 os.kill(_server._forkserver_pid, signal.SIGKILL)  # it may still be importing
                 _server._stop()
 
 
 def _start() -> None:
+    """Does nothing if the server runs already."""
     before = _server._preload_modules
     path = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), "PYTHONSAFEPATH": 1}
     forkserver.set_forkserver_preload(["bigspace.preload"])
     try:
-        with environment(WORKER_ENVIRONMENT | DASK_ENVIRONMENT | path), interrupts_held():
+        with _environment(path), default_environment(WORKER_ENVIRONMENT | DASK_ENVIRONMENT):
             forkserver.ensure_running()
     finally:
         forkserver.set_forkserver_preload(before)
 
 
+def default_environment(values: Mapping[str, object]) -> AbstractContextManager[None]:
+    """Sets those of the variables that the user has not, for a while."""
+    return _environment({name: os.environ.get(name, value) for name, value in values.items()})
+
+
 @contextmanager
-def environment(values: Mapping[str, object]) -> Iterator[None]:
-    """Sets these variables for a while."""
+def _environment(values: Mapping[str, object]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in values}
     os.environ.update({name: str(value) for name, value in values.items()})
     try:

@@ -158,7 +158,7 @@ class _Build:
     def _spread(self, function: Callable[[str], Any], files: Sequence[str]) -> None:
         """An object store has to copy each file of a large matrix, which is too much for the client alone."""
         runs = pack(files, lambda _: 1, FILES_PER_TASK)
-        if len(runs) > 1:
+        if len(runs) > 1 and self.done:  # else there may be no cluster, and the space would wait for one
             self.runner().run("publish", [task(on_threads, function, run) for run in runs])
         else:
             on_threads(function, files)

@@ -29,8 +29,8 @@ from bigspace.query.figures import figure_format
 from bigspace.query.metrics import find_metric
 from bigspace.scoring.scorer import find_measure
 from bigspace.stages import stage_settings
-from bigspace.store.location import Location
-from bigspace.store.tables import Path, refuse_overwriting, write_rows
+from bigspace.store.location import Location, Path
+from bigspace.store.tables import refuse_overwriting, write_rows
 
 MOST_SETTINGS = 1000
 MARKER = ".bigspace-sweep"

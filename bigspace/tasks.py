@@ -119,7 +119,7 @@ class Runner:
         graphs = (call.dask for call in graph)
         leaves = (layer for g in graphs for key, layer in g.layers.items() if not g.dependencies[key])
         if len(few := list(islice(leaves, 2 * self.slots + 1))) <= 2 * self.slots:
-            for layer, home in zip(few, cycle(self.addresses)):
+            for layer, home in zip(few, cycle(dict.fromkeys(self.addresses))):
                 layer.annotations = {"workers": [home], "allow_other_workers": True}
 
     def wait(
@@ -205,11 +205,11 @@ def task(function: Callable[..., Any], *arguments: Any, **inputs: Any) -> Delaye
     return delayed(partial(function, *arguments), name=key[1], traverse=False)(**inputs, dask_key_name=key)
 
 
-def tree(combine: Callable[..., Any], leaves: Sequence[Delayed], fan_in: int = 4) -> Delayed:
+def tree(combine: Callable[..., Any], leaves: Sequence[Delayed]) -> Delayed:
     """Reduces `leaves` to one result by calls of `combine(parts=[...])`."""
     level = list(leaves)
     while len(level) > 1:
-        groups = [level[start : start + fan_in] for start in range(0, len(level), fan_in)]
+        groups = [level[start : start + 4] for start in range(0, len(level), 4)]
         level = [task(combine, parts=group) if len(group) > 1 else group[0] for group in groups]
     return level[0]
 

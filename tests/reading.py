@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from dask import delayed
 
 from bigspace import load_config
 from bigspace.corpus.stage import parse, prepare
@@ -36,6 +37,9 @@ class InProcess:
     """Stands in for the cluster."""
 
     slots, task_memory = 2, 2**31
+
+    def share(self, value):
+        return delayed(value, traverse=False)
 
     def run(self, label, graph, **_):
         return [task.compute(scheduler="synchronous") for task in graph]

@@ -10,15 +10,18 @@ from threadpoolctl import threadpool_info
 
 from bigspace.cluster.local import local_client
 from bigspace.config import ClusterConfig
+from bigspace.forking import DASK_ENVIRONMENT
 
 
-def test_workers_have_one_thread_the_dashboard_answers_and_nothing_is_left():
+def test_workers_have_one_thread_the_dashboard_answers_and_nothing_is_left(monkeypatch):
+    for name in DASK_ENVIRONMENT:
+        monkeypatch.delenv(name, raising=False)
     multiprocessing.resource_tracker.ensure_running()
     environment, children = dict(os.environ), set(psutil.Process().children(recursive=True))
     with local_client(ClusterConfig(workers=1)) as client:
         assert {pool["num_threads"] for pool in client.submit(threadpool_info).result()} == {1}
         with build_opener(ProxyHandler({})).open(client.dashboard_link) as page:
-            assert b"Dask: Status" in page.read()
+            assert b"Bokeh.embed" in page.read()
     assert dict(os.environ) == environment
     assert set(psutil.Process().children(recursive=True)) <= children
 

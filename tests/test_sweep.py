@@ -13,7 +13,7 @@ import pytest
 from support import EXACT, array, attributes, topical_text
 
 import bigspace
-from bigspace import BigspaceError, pipeline
+from bigspace import BigspaceError, stages
 
 JOBS = Path(__file__).parents[1] / "jobs"
 GRID = {"reduce.dim": [4, 8], "context.left+context.right": [1, 3], "score.measure": ["ppmi", "frequency"]}
@@ -36,7 +36,7 @@ def test_a_sweep_runs_each_distinct_stage_once(files, build, client, monkeypatch
         return original(*arguments, **options)
 
     for name in ("count", "score", "reduce"):
-        monkeypatch.setattr(pipeline, name, partial(counted, name, getattr(pipeline, name)))
+        monkeypatch.setattr(stages, name, partial(counted, name, getattr(stages, name)))
     table = bigspace.sweep(corpus, folder, GRID, pairs, EXACT, client, quiet=True)
     assert runs == {"count": 2, "score": 4, "reduce": 8} and len(list(folder.glob("*.corpus"))) == 1
     assert {attributes(folder / space)["stages"]["reduce"]["decomposed"] for space in table["space"]} == {8}

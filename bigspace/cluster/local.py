@@ -15,7 +15,7 @@ from tornado.web import Application
 
 from bigspace.config import ClusterConfig
 from bigspace.errors import BigspaceError
-from bigspace.forking import WORKER_ENVIRONMENT, environment, fork_server, interrupts_held
+from bigspace.forking import WORKER_ENVIRONMENT, default_environment, fork_server, interrupts_held
 
 USUAL_WORKER_MEMORY = 2 * 10**9
 LEAST_WORKER_MEMORY = 8 * 10**8
@@ -50,7 +50,7 @@ def local_client(settings: ClusterConfig) -> Iterator[Client]:
     with fork_server() as method, _main_module_hidden(), ExitStack() as stack:
         stack.enter_context(dask.config.set(LOCAL_SETTINGS | {"distributed.worker.multiprocessing-method": method}))
         # Dask would leave its workers' variables, such as OMP_NUM_THREADS=1, in this process's own environment.
-        stack.enter_context(environment(dask.config.get("distributed.nanny.pre-spawn-environ")))
+        stack.enter_context(default_environment(dask.config.get("distributed.nanny.pre-spawn-environ")))
         with interrupts_held():
             cluster = LocalCluster(
                 n_workers=workers,

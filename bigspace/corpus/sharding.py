@@ -233,11 +233,11 @@ def _split_files(sources: Sequence[Source], size: int, job: ParseJob) -> list[Sp
         in_place, start = source.reads_in_place(job.config.corpus), 0
         step = min(size, SCAN_STEP) if in_place else size
         for found in Unpacker(source, step, Reading(source.url, "", source.name, job.config, ledger)):
-            part = Part.of(source, found, start if parts and parts[-1].member == found[0].member else 0)
+            part = Part.of(source, found, start if parts and parts[-1].member == found.reading.member else 0)
             start = (part.start or 0) + part.size
             if in_place and parts and parts[-1].size + part.size <= size and _can_join(parts[-1], part):
                 parts[-1] = parts[-1]._replace(size=parts[-1].size + part.size, runs_on=part.runs_on)
             else:
-                parts.append(part if in_place else part._replace(copy=copies.add(found[2].data)))
+                parts.append(part if in_place else part._replace(copy=copies.add(found.chunk.data)))
     copies.flush()
     return files

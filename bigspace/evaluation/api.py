@@ -20,7 +20,7 @@ from bigspace.evaluation.ratings import Ratings
 from bigspace.evaluation.reading import Files, read, short_names
 from bigspace.query.space import Space
 from bigspace.query.space import open as open_space
-from bigspace.store.tables import Path
+from bigspace.store.location import Path
 
 SpaceLike = Space | Path
 Spaces = SpaceLike | Sequence[SpaceLike] | Mapping[str, SpaceLike]

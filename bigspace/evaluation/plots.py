@@ -10,7 +10,7 @@ import pandas as pd
 
 from bigspace.evaluation.base import main_metrics
 from bigspace.query.figures import COLORS, drawing
-from bigspace.store.tables import Path
+from bigspace.store.location import Path
 
 PANEL = 3.2, 2.8  # inches
 PANELS_ACROSS = 3

@@ -1,7 +1,7 @@
 """Correlation with people's ratings of word pairs, or with their response times."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -72,7 +72,7 @@ def is_priming(source: Source) -> bool:
 
 def read_priming(source: Source) -> Ratings:
     if not is_priming(source):
-        return read_ratings(source)
+        return replace(read_ratings(source), are_times=True)
     primes = source.named(PRIME) or source.named(UNRELATED)
     return _pairs(source, [primes[0], source.named(TARGET)[0]], _time_columns(source), are_times=True)
 

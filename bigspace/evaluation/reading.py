@@ -12,8 +12,7 @@ from bigspace.evaluation import reverse_association as reverse
 from bigspace.evaluation.base import Dataset
 from bigspace.evaluation.options import Options
 from bigspace.evaluation.source import Source
-from bigspace.store.location import Location
-from bigspace.store.tables import Path
+from bigspace.store.location import Location, Path
 
 Files = Path | Sequence[Path]
 

@@ -11,11 +11,12 @@ import pandas as pd
 from bigspace.errors import BigspaceError
 from bigspace.query.lookup import Lookup
 from bigspace.query.metrics import find_metric
+from bigspace.query.origin import find_corpus, refuse_overwriting_corpus
 from bigspace.query.rows import Matrix, Rows, has_values, unit_rows
 from bigspace.query.search import Search
-from bigspace.store.location import Location
+from bigspace.store.location import Location, Path
 from bigspace.store.space import SpaceStore
-from bigspace.store.tables import Path, refuse_overwriting
+from bigspace.store.tables import refuse_overwriting
 
 Words = str | Iterable[str]
 
@@ -113,10 +114,14 @@ class BaseSpace:
         return vector
 
     def check_output(self, path: Path) -> None:
-        """Raises if writing `path` would change the space, or the file that it was imported from."""
-        refuse_overwriting(
-            path, self.store.location.url, *filter(None, [self.store.stages.get("import", {}).get("source")])
-        )
+        """Raises if writing `path` would change the space, or what it was made from."""
+        imported = self.store.stages.get("import", {}).get("source")
+        named = self.store.attributes.get("config", {}).get("corpus", {}).get("paths", [])
+        # Those that are folders may well hold the user's results too.
+        files = [name for name in named if Location.of(name) == Location.of(path)]
+        refuse_overwriting(path, self.store.location.url, *files, *filter(None, [imported]))
+        if corpus := find_corpus(self.store):
+            refuse_overwriting_corpus(path, corpus)
 
     def names(self, rows: Sequence[int] | np.ndarray) -> list[str]:
         words = self.words

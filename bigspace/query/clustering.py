@@ -35,18 +35,18 @@ def clusters(
     client: Any = None,
     **filters: Any,
 ) -> pd.DataFrame:
-    """Sorts `words`, or all that pass the filters, into `k` clusters.
+    """Sorts those of `words`, or of all, that pass the filters into `k` clusters.
 
     Returns `word`, `cluster` (1 is the largest) and `typicality`, the cosine with the cluster's centre,
     with the most typical words of each cluster first. `method` is kmeans, pam, ward, average or complete.
     """
+    among = space.candidates(**filters)
     if words is None:
-        among = space.candidates(**filters)
-        filled = space.rows(unit_length=True).filled
-        rows = np.flatnonzero(filled if among is None else filled & among)
+        rows = np.flatnonzero(space.rows(unit_length=True).filled)
     else:
         rows = np.unique(space.find(words))
         space.require_vectors(rows)
+    rows = rows if among is None else rows[among[rows]]
     labels = cluster_rows(space, rows, k, method, seed, client)
     source = space.rows(unit_length=True)
     centres = np.zeros((k, source.shape[1]), np.float32)

@@ -24,8 +24,9 @@ from bigspace.query.origin import Origin, Window, has_pos, numbered
 from bigspace.query.parallel import spread
 from bigspace.query.rows import Matrix, sparse
 from bigspace.query.search import at_least_one
+from bigspace.store.location import Path
 from bigspace.store.matrix import balanced_ranges
-from bigspace.store.tables import Path, create_file
+from bigspace.store.tables import create_file
 
 if TYPE_CHECKING:
     from bigspace.corpus.parsed import Shard

@@ -1,5 +1,6 @@
 """Arithmetic on vectors: analogies, phrases, new words, substitutes and lexicons."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -121,13 +122,13 @@ def paraphrases(space: BaseSpace, text: str, others: Words, *, method: str = "we
 def _context_of(space: BaseSpace, word: str, sentences: Iterable[str]) -> np.ndarray:
     """The rows of the words near `word`, wherever it stands in the sentences."""
     own, own_rows = terms_in(space.lookup, word)
-    found, seen = [], False
+    found, seen, inflected = [], False, re.compile(re.escape(word) + ".{0,4}", re.IGNORECASE)
     for sentence in sentences:
         words, rows = _terms_with_vectors(space, sentence)
         is_own = np.isin([each.lower() for each in words], [each.lower() for each in own])
         is_own |= np.isin(rows, own_rows[own_rows >= 0])
-        # An unknown word has no table of forms, so an ending may follow it.
-        is_own |= (rows < 0) & np.array([each.lower().startswith(word.lower()) for each in words], bool)
+        # An unknown word has no table of forms, so a short ending may follow it.
+        is_own |= (rows < 0) & np.array([bool(inflected.fullmatch(each)) for each in words], bool)
         near = (abs(np.arange(len(rows))[:, None] - np.flatnonzero(is_own)) <= REACH).any(axis=1)
         found.append(rows[near & ~is_own & (rows >= 0)])
         seen |= bool(is_own.any())

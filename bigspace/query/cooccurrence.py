@@ -76,13 +76,15 @@ class Cooccurrences:
 
 
 def has_real_counts(space: BaseSpace, *, of_words: bool = False) -> bool:
-    """Whether the stored counts are plain frequencies, and perhaps also whether their columns are plain words."""
+    """Whether the stored counts are plain frequencies, and perhaps also whether they have all pairs of words."""
     if "counts" not in space.store.groups or len(space.contexts) != 1:
         return False
     (context,), (subsample,) = space.contexts, space.store.stages["vocabulary"]["subsample"]
     if "count" in space.store.attributes["corpus"]["columns"]:
         return True
-    if 0 < subsample < 1 or context["kind"] == "region":
+    select = space.store.attributes["config"]["select"]
+    lost_cells = any(select.get(key) for key in ("min_cell", "top_contexts", "keep", "band", "min_column_cells"))
+    if 0 < subsample < 1 or context["kind"] == "region" or (of_words and lost_cells):
         return False
     if context["kind"] in ("window", "sentence"):
         return context["columns"] == "word" and (context["kind"] == "sentence" or context["weights"] == "flat")

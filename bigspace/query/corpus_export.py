@@ -1,6 +1,5 @@
 """Writing a parsed corpus for other tools: as CoNLL-U, or as a sentence a line."""
 
-import os
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -11,15 +10,13 @@ import pyarrow.compute as pc
 from bigspace.corpus.parsed import ParsedCorpus
 from bigspace.corpus.tokens import POSITION_COLUMNS
 from bigspace.errors import BigspaceError, unknown
-from bigspace.query.origin import find_corpus
-from bigspace.store.location import Location
+from bigspace.query.origin import find_corpus, refuse_overwriting_corpus
+from bigspace.store.location import Location, Path
 from bigspace.store.space import SpaceStore
 from bigspace.store.tables import create_file, refuse_overwriting
 
 UNITS = ("form", "lower", "lemma")
 TOKENS_AT_A_TIME = 2**19
-
-Path = str | os.PathLike[str]
 
 
 def export_corpus(corpus: Path, file: Path, to: str | None = None, *, unit: str = "form", force: bool = False) -> int:
@@ -40,14 +37,10 @@ def export_corpus(corpus: Path, file: Path, to: str | None = None, *, unit: str 
         raise unknown("unit", unit, UNITS)
     if (needed := "lemma" if unit == "lemma" else "form") not in parsed.columns:
         raise BigspaceError(f"{parsed.location} has no {needed}s to export: it has {', '.join(parsed.columns)}.")
-    refuse_overwriting(file, corpus, parsed.location.url)
-    if target.exists():
-        for shard in parsed.shards:
-            sources = pc.binary_join_element_wise(parsed.documents(shard)["source"], "/", "")
-            if pc.any(pc.starts_with(sources, f"{target}/")).as_py():
-                raise BigspaceError(f"{file} is one of the files that the corpus was made from. Choose another name.")
-        if not force:
-            raise BigspaceError(f"{file} exists. Choose another name, or replace it with --force.")
+    refuse_overwriting(file, corpus)
+    refuse_overwriting_corpus(file, parsed)
+    if target.exists() and not force:
+        raise BigspaceError(f"{file} exists. Choose another name, or replace it with --force.")
     with create_file(file) as output:
         for lines in WRITERS[to](_stretches(parsed), unit):
             output.write(lines.buffers()[2][: np.frombuffer(lines.buffers()[1], np.int32)[len(lines)]])

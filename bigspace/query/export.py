@@ -14,7 +14,8 @@ from bigspace.query.long_tables import write_lines, write_long, write_parquet
 from bigspace.query.parallel import slices, spread
 from bigspace.query.rows import Rows, dense, sparse
 from bigspace.query.vector_files import escape
-from bigspace.store.tables import Path, create_file
+from bigspace.store.location import Path
+from bigspace.store.tables import create_file
 
 MATRICES = {"vectors": "vectors/vectors", "scores": "scores", "counts": "counts"}
 MOST_DENSE_CELLS = 2**31

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from bigspace.errors import BigspaceError, require
-from bigspace.store.tables import Path, create_file
+from bigspace.store.location import Path
+from bigspace.store.tables import create_file
 
 FORMATS = ("png", "svg", "pdf")
 # Okabe and Ito's colours, which the colour-blind tell apart, without their yellow.

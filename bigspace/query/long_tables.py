@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bigspace.store.tables import Path, as_text, create_file, is_csv
+from bigspace.store.location import Path
+from bigspace.store.tables import as_text, create_file, is_csv
 
 
 def write_lines(file: IO[bytes], fields: Sequence[pa.Array | np.ndarray], separator: str) -> None:

@@ -15,9 +15,10 @@ import pyarrow.compute as pc
 
 from bigspace.errors import BigspaceError
 from bigspace.store.arrays import read_attributes
-from bigspace.store.location import Location
+from bigspace.store.location import Location, Path
 from bigspace.store.matrix import offsets
 from bigspace.store.space import SpaceStore
+from bigspace.store.tables import refuse_overwriting
 
 if TYPE_CHECKING:
     from bigspace.config import WordsConfig
@@ -47,6 +48,18 @@ def find_corpus(store: SpaceStore) -> ParsedCorpus | None:
         places.insert(0, Location.of(f"{store.location}/{record['beside']}"))
     found = next((place for place in places if (place / MANIFEST).exists()), None)
     return ParsedCorpus.from_dict(found, record) if found else None
+
+
+def refuse_overwriting_corpus(output: Path, corpus: ParsedCorpus) -> None:
+    """Raises if `output` lies in the parsed corpus, or is one of the files that it was made from."""
+    from bigspace.corpus.parsed import read_shard_table
+
+    refuse_overwriting(output, corpus.location.url)
+    target = Location.of(output)
+    for shard in corpus.shards if target.exists() else ():
+        sources = pc.unique(read_shard_table(corpus.location, "documents", shard.name, ["source"])["source"])
+        if pc.any(pc.starts_with(pc.binary_join_element_wise(sources, "/", ""), f"{target}/")).as_py():
+            raise BigspaceError(f"{output} is one of the files that the corpus was made from. Choose another name.")
 
 
 def sides(window: Window) -> tuple[int, int]:

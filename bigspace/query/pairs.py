@@ -11,7 +11,8 @@ from bigspace.query.base import BaseSpace
 from bigspace.query.cooccurrence import association, check_measure, cooccurrences
 from bigspace.query.origin import NoText, Window, sides
 from bigspace.scoring.measures import Cells
-from bigspace.store.tables import NUMBER, Path, read_table, refuse_overwriting, write_rows
+from bigspace.store.location import Path
+from bigspace.store.tables import NUMBER, read_table, refuse_overwriting, write_rows
 
 # Headers that name the two words, in lower case and without spaces or underscores.
 USUAL_COLUMNS = [

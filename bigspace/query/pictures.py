@@ -13,7 +13,7 @@ from bigspace.query.explanation import profile
 from bigspace.query.figures import COLORS, drawing
 from bigspace.query.placement import MARKER, in_plane, label_points, least_stress
 from bigspace.query.search import at_least_one
-from bigspace.store.tables import Path
+from bigspace.store.location import Path
 
 MOST_LABELS = 500
 MARKERS = "osD^v"
@@ -37,8 +37,9 @@ def _grouped(space: BaseSpace, words: Groups, neighbors: int, filters: dict[str,
     rows, search = np.array(list(groups)), space.search()
     _check_word_count(len(rows), 1)
     space.require_vectors(rows, search.rows)
+    among = space.candidates(**filters)
     if neighbors:
-        found, cosines = search.neighbors(rows, neighbors, space.candidates(**filters))
+        found, cosines = search.neighbors(rows, neighbors, among)
         for place in np.argsort(-cosines, axis=None)[: np.count_nonzero(found >= 0)]:
             groups.setdefault(int(found.flat[place]), groups[rows[place // found.shape[1]]])
     return groups

@@ -11,8 +11,7 @@ from bigspace.query import thesaurus as thesauri
 from bigspace.query.base import BaseSpace
 from bigspace.query.summary import describe
 from bigspace.query.vector_files import store_vectors
-from bigspace.store.location import Location
-from bigspace.store.tables import Path
+from bigspace.store.location import Location, Path
 
 
 class Space(BaseSpace):

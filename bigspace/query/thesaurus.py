@@ -14,7 +14,7 @@ from bigspace.query.best import Best
 from bigspace.query.long_tables import write_long
 from bigspace.query.parallel import slices, spread
 from bigspace.query.search import ROWS_AT_ONCE, Search, how_many, without
-from bigspace.store.tables import Path
+from bigspace.store.location import Path
 
 BAND = 1024  # a tile of this many rows and columns stays in the processor's cache
 MOST_HELD = 2**25  # results, when all words are answered at once

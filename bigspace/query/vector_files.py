@@ -11,9 +11,9 @@ import numpy as np
 from bigspace import __version__
 from bigspace.errors import BigspaceError
 from bigspace.store.arrays import create_array, write_array, write_group, write_rows, write_table
-from bigspace.store.location import Location
+from bigspace.store.location import Location, Path
 from bigspace.store.space import SIGNATURE, SpaceStore
-from bigspace.store.tables import Path, open_file
+from bigspace.store.tables import open_file
 
 # These formats end a word at white space and have no escapes, so Unicode's pictures stand in for it.
 PICTURES = {" ": "␣", "\t": "␉", "\n": "␊", "\r": "␍", "\v": "␋", "\f": "␌"}

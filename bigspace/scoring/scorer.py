@@ -31,6 +31,8 @@ def find_measure(settings: ScoreConfig) -> Measure | Weighting:
     """The measure that `settings` names, or an error if the other settings do not go with it."""
     name = settings.measure
     if callable(name) or ":" in name:
+        if settings.shift not in (None, 1):
+            raise BigspaceError("score.shift does not apply to a measure of your own. Subtract it in the function.")
         return custom_measure(name if callable(name) else load_function(name))
     known: dict[str, Measure | Weighting] = {**MEASURES, **WEIGHTINGS}
     if name not in known:

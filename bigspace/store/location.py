@@ -160,10 +160,10 @@ class Location:
         moved = target.path + path.removeprefix(self.path)
         try:
             self.fs.cp_file(path, moved)
+            self.fs.rm_file(path)
         except FileNotFoundError:
             if not self.fs.exists(moved):  # else this is the second run of a task
                 raise
-        self.fs.rm_file(path)
 
 
 def is_partial(name: str) -> bool:

@@ -15,14 +15,12 @@ from uuid import uuid4
 import fsspec
 
 from bigspace.errors import BigspaceError
-from bigspace.store.location import Location
+from bigspace.store.location import Location, Path
 
 SEPARATORS = ("\t", ";", ",", "|", " ")  # the earlier wins a tie: 7,5 may be a number
 SAMPLE_ROWS = 200
 WORD_HEADERS = ("word", "words", "term", "terms", "lemma", "stimulus")
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
-
-Path = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)

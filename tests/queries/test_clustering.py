@@ -53,3 +53,8 @@ def test_ward_equals_scikit_learn_and_pam_finds_the_best_medoids(imported):
 def test_too_many_clusters_are_refused(topical):
     with pytest.raises(BigspaceError, match="2 words cannot form 3"):
         topical.clusters(3, ["w1", "w2"])
+
+
+def test_filters_apply_to_given_words_too(topical):
+    found = topical.clusters(2, ["w0", "w1", "w2", "w8"], among=["w0", "w1", "w8", "w9"])
+    assert set(found["word"]) == {"w0", "w1", "w8"}

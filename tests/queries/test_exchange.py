@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -162,3 +163,12 @@ def test_the_thesaurus_equals_scikit_learns(topical, client, tmp_path, monkeypat
     np.testing.assert_allclose(
         1 - table["similarity"] if metric == "cosine" else table["distance"], distances.ravel(), 1e-5, 1e-6
     )
+
+
+def test_no_output_replaces_a_text_of_the_corpus(topical):
+    text = Path(topical.store.location.url).parent / "corpus/0.txt"
+    before = text.read_bytes()
+    for write in (topical.export, lambda path: topical.multiwords(output=path)):
+        with pytest.raises(BigspaceError, match="made from"):
+            write(text)
+    assert text.read_bytes() == before

@@ -103,3 +103,9 @@ def test_a_written_table_reads_back(rows, separator):
 def test_word_lists(tmp_path, name, text):
     (tmp_path / name).write_bytes(text.encode())
     assert read_words(tmp_path / name) == ["NA", "sea lion"]
+
+
+def test_a_pair_that_feature_selection_dropped_is_still_observed(rebuilt):
+    flat = {"context.weights": "flat", "context.subsample": 0, "select.min_cell": 5, "reduce.method": "none"}
+    table = rebuilt(flat).pairs(pd.DataFrame({"word1": ["duck"], "word2": ["we"]}))
+    assert table["observed"].tolist() == [2]  # "a duck, and we duck"
