@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -49,7 +50,7 @@ def idle_scheduler(work: Path) -> Iterator[tuple[Client, psutil.Process]]:
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         try:
             with Client(scheduler_file=str(file), set_as_default=False) as client:
-                client.register_plugin(Census(), idempotent=False)
+                client.register_plugin(Census())
                 yield client, psutil.Process(process.pid)
         finally:
             process.kill()
@@ -119,7 +120,7 @@ def main() -> None:
     parser.add_argument("--memory", type=float, default=16e9, help="bytes for each worker")
     for name in ("words", "cells"):
         parser.add_argument(f"--{name}", nargs=2, type=float, required=True, help="the curve that `billion` prints")
-    with arguments(parser) as given:
+    with arguments(parser) as given, warnings.catch_warnings(action="ignore"):
         for tokens in given.tokens:
             workers = ImaginedWorkers(given.workers, int(given.memory))
             project(given.work / f"{tokens:.0f}", tokens, workers, PowerLaw(*given.words), PowerLaw(*given.cells))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
+import dask
 from distributed import Client
 
 from bigspace.cluster.batch import batch_client, batch_size
@@ -24,6 +25,8 @@ def connect(
     """Closes on exit whatever it started, and nothing else. Every worker is checked against `needs`."""
     needs = needs or Needs()
     with ExitStack() as stack:
+        # A vocabulary has to reach the workers, and users can do nothing about its size.
+        stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "100GB"}))
         wanted, planned, checked = 1, 0, True
         if client is not None:
             settings = settings.model_copy(update={"kind": "local"})

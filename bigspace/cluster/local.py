@@ -15,12 +15,11 @@ from tornado.web import Application
 
 from bigspace.config import ClusterConfig
 from bigspace.errors import BigspaceError
-from bigspace.forking import WORKER_ENVIRONMENT, default_environment, fork_server, interrupts_held
+from bigspace.forking import DASK_ENVIRONMENT, WORKER_ENVIRONMENT, default_environment, fork_server, interrupts_held
 
 USUAL_WORKER_MEMORY = 2 * 10**9
 LEAST_WORKER_MEMORY = 8 * 10**8
 LOCAL_SETTINGS = {
-    "distributed.admin.large-graph-warning-threshold": "1GB",
     # Each look of the profiler, and each tick, interrupts the running task.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",
@@ -50,7 +49,9 @@ def local_client(settings: ClusterConfig) -> Iterator[Client]:
     with fork_server() as method, _main_module_hidden(), ExitStack() as stack:
         stack.enter_context(dask.config.set(LOCAL_SETTINGS | {"distributed.worker.multiprocessing-method": method}))
         # Dask would leave its workers' variables, such as OMP_NUM_THREADS=1, in this process's own environment.
-        stack.enter_context(default_environment(dask.config.get("distributed.nanny.pre-spawn-environ")))
+        stack.enter_context(
+            default_environment(DASK_ENVIRONMENT | dask.config.get("distributed.nanny.pre-spawn-environ"))
+        )
         with interrupts_held():
             cluster = LocalCluster(
                 n_workers=workers,
