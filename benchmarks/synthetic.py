@@ -33,6 +33,9 @@ class PowerLaw:
         exponent, intercept = np.polyfit(np.log(tokens), np.log(values), 1)
         return cls(np.exp(intercept), exponent)
 
+    def __str__(self) -> str:
+        return f"{self.factor:.4g} N^{self.exponent:.4f}"
+
     def __call__(self, tokens: float) -> float:
         return self.factor * tokens**self.exponent
 

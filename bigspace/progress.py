@@ -44,6 +44,8 @@ def _status(done: float, total: float, unit: str, elapsed: float) -> str:
     if not done:
         return amount
     rate = done / max(elapsed, 1e-6)
+    if done > total:  # which was an estimate
+        return f"{human(done)} {unit} so far, {human(rate)}/s"
     clock = f"{duration((total - done) / rate)} left" if done < total else f"took {duration(elapsed)}"
     return f"{amount}, {human(rate)}/s, {clock}"
 
@@ -84,10 +86,10 @@ class Reporter:
         def advance(amount: float) -> None:
             nonlocal done, last_line
             done, now = done + amount, time.monotonic()
-            status = _status(done, max(total, done), unit, now - started)
+            status = _status(done, total, unit, now - started)
             display.update(task, completed=done, status=status)
             self.facts["progress"] = f"{label}: {status}"
-            if not live and done < total and now - last_line > SECONDS_BETWEEN_LINES:
+            if not live and done != total and now - last_line > SECONDS_BETWEEN_LINES:
                 last_line = now
                 self.note(f"{label}: {status}")
 

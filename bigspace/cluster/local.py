@@ -49,9 +49,8 @@ def local_client(settings: ClusterConfig) -> Iterator[Client]:
     with fork_server() as method, _main_module_hidden(), ExitStack() as stack:
         stack.enter_context(dask.config.set(LOCAL_SETTINGS | {"distributed.worker.multiprocessing-method": method}))
         # Dask would leave its workers' variables, such as OMP_NUM_THREADS=1, in this process's own environment.
-        stack.enter_context(
-            default_environment(DASK_ENVIRONMENT | dask.config.get("distributed.nanny.pre-spawn-environ"))
-        )
+        for_workers = DASK_ENVIRONMENT | dask.config.get("distributed.nanny.pre-spawn-environ")
+        stack.enter_context(default_environment(for_workers))
         with interrupts_held():
             cluster = LocalCluster(
                 n_workers=workers,
