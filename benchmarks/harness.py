@@ -73,8 +73,8 @@ def bigspace(*arguments: Any, disk: Path | None = None) -> Run:
     return run(sys.executable, "-m", "bigspace", *arguments, disk=disk)
 
 
-def peer(script: str, *arguments: Any) -> Run:
-    return run(sys.executable, "-m", f"benchmarks.peers.{script}", *arguments)
+def peer(script: str, *arguments: Any, **environment: Any) -> Run:
+    return run(sys.executable, "-m", f"benchmarks.peers.{script}", *arguments, **environment)
 
 
 def build(corpus: Path, space: Path, settings: Mapping[str, Any], *options: Any, disk: Path | None = None) -> Run:

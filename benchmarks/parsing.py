@@ -2,6 +2,7 @@
 
 import argparse
 import pickle
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -33,21 +34,25 @@ def share_identical(corpus: Path, theirs: Path) -> tuple[int, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path, help="JSONL")
-    parser.add_argument("--words", type=int, default=1_500_000)
+    parser.add_argument("--words", type=int, default=3_000_000)
     parser.add_argument("--batch-sizes", type=int, nargs="+", default=[16, 64, 256], help="the peer gets its best")
     with arguments(parser) as given:
         sample, theirs = given.work / "sample.jsonl", given.work / "spacy.pickle"
         write_sample(given.files, sample, given.words)
+        write_sample(given.files, trial := given.work / "trial.jsonl", given.words // 15)
         model, rows = locate_model("en_core_web_sm", print), []
         for level in ("dependencies", "lemmas"):
             space = given.work / f"{level}.zarr"
             ours = build(sample, space, {"parse.level": level}, "--until", "parse")
-            runs = {size: peer("spacy_pipe", model, level, sample, theirs, size, CORES) for size in given.batch_sizes}
-            best = min(runs, key=lambda size: runs[size].seconds)
+            pipe = partial(peer, "spacy_pipe", model, level, CORES, OMP_NUM_THREADS=1)
+            trials = {size: pipe(trial, theirs, size) for size in given.batch_sizes}
+            print(f"Seconds by batch size: { {size: round(run.seconds, 1) for size, run in trials.items()} }")
+            best = min(trials, key=lambda size: trials[size].seconds)
+            plain = pipe(sample, theirs, best)
             tokens, identical = share_identical(space.with_suffix(".corpus"), theirs)
             rows += [
                 {"level": level, "tool": "bigspace", **ours.figures, "tokens": tokens, "identical": identical},
-                {"level": level, "tool": f"nlp.pipe, batches of {best}", **runs[best].against(ours)},
+                {"level": level, "tool": f"nlp.pipe, batches of {best}", **plain.against(ours)},
             ]
         report(__doc__, rows)
 

@@ -1,4 +1,4 @@
-"""spacy_pipe.py MODEL LEVEL JSONL OUTPUT BATCH_SIZE PROCESSES: plain `nlp.pipe`, a paragraph at a time."""
+"""spacy_pipe.py MODEL LEVEL PROCESSES JSONL OUTPUT BATCH_SIZE: plain `nlp.pipe`, a paragraph at a time."""
 
 import json
 import pickle
@@ -10,7 +10,7 @@ import spacy
 ATTRIBUTES = {"form": "ORTH", "lemma": "LEMMA", "pos": "POS", "tag": "TAG", "relation": "DEP", "head": "HEAD"}
 
 if __name__ == "__main__":
-    model, level, source, output, batch_size, processes = sys.argv[1:]
+    model, level, processes, source, output, batch_size = sys.argv[1:]
     nlp = spacy.load(model, exclude=["ner", "senter", *["parser"] * (level == "lemmas")])
     if level == "lemmas":
         nlp.add_pipe("sentencizer", first=True)
