@@ -15,6 +15,8 @@ from typing import Any
 import pandas as pd
 import psutil
 
+from bigspace.progress import families, resident_memory
+
 CORES = 2
 WORKERS = ("--workers", CORES, "--memory", "3GB")
 
@@ -55,13 +57,13 @@ def run(
             stderr=log,
             env=os.environ | {name: str(value) for name, value in environment.items()},
         )
-        while process.poll() is None:
-            with suppress(psutil.Error, subprocess.TimeoutExpired, FileNotFoundError):
-                family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
-                memory.append(sum(member.memory_info().rss for member in family))
-                if disk and len(memory) % 4 == 0:
-                    stored = max(stored, folder_size(disk))
+        for family in families(psutil.Process(process.pid)):
+            memory.append(resident_memory(family))
+            with suppress(FileNotFoundError):
+                stored = max(stored, folder_size(disk)) if disk and len(memory) % 4 == 0 else stored
+            with suppress(subprocess.TimeoutExpired):
                 process.wait(0.25)
+                break
         seconds = time.perf_counter() - started
         if process.returncode:
             log.seek(0)

@@ -11,7 +11,7 @@ from benchmarks.texts import FLAT_WINDOW, write_sample, write_tokenised
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path, help="JSONL")
-    parser.add_argument("--words", type=int, default=1_500_000, help="how many of them spaCy parses")
+    parser.add_argument("--words", type=int, default=3_000_000, help="how many of them spaCy parses")
     with arguments(parser) as given:
         sample, text = given.work / "sample.jsonl", given.work / "text.txt"
         write_sample(given.files, sample, given.words)

@@ -121,13 +121,34 @@ class MemoryWatch:
 
     def reset(self) -> None:
         self.peak = 0
-        self._sample()
+        self._sample(process_family(psutil.Process()))
 
     def _watch(self) -> None:
-        while not self._stopped.wait(0.25):
-            self._sample()
+        for family in families(psutil.Process()):
+            self._sample(family)
+            if self._stopped.wait(0.25):
+                return
 
-    def _sample(self) -> None:
-        with suppress(psutil.Error):  # a process has just ended
-            processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
-            self.peak = max(self.peak, sum(process.memory_info().rss for process in processes))
+    def _sample(self, family: list[psutil.Process]) -> None:
+        self.peak = max(self.peak, resident_memory(family))
+
+
+def process_family(root: psutil.Process) -> list[psutil.Process]:
+    with suppress(psutil.Error):
+        return [root, *root.children(recursive=True)]
+    return []
+
+
+def families(root: psutil.Process) -> Iterator[list[psutil.Process]]:
+    """`process_family` without end. It reads of every process on the machine, so each answer serves several times."""
+    while True:
+        yield from [process_family(root)] * 4
+
+
+def resident_memory(processes: list[psutil.Process]) -> int:
+    """Pages that they share count for each."""
+    total = 0
+    for process in processes:
+        with suppress(psutil.Error):  # it has just ended
+            total += process.memory_info().rss
+    return total

@@ -192,10 +192,10 @@ def _expected_cost(source: Source) -> int:
 def _shard_size(total: int, job: ParseJob, runner: Runner) -> int:
     """Several shards for each worker, each little enough to fit in memory and to lose in a crash."""
     if job.model:
-        smallest, usual = 2**16, max(2**22, total // (200 * runner.slots))
+        smallest, each, usual = 2**16, 20, max(2**22, total // (200 * runner.slots))
     else:
-        smallest, usual = 2**20, 2**25
-    return min(max(smallest, total // (6 * runner.slots)), usual, 2**28, runner.task_memory // 48)
+        smallest, each, usual = 2**20, 6, 2**25
+    return min(max(smallest, total // (each * runner.slots)), usual, 2**28, runner.task_memory // 48)
 
 
 class Copies:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -132,7 +133,13 @@ class WindowCounter(Counter):
 
     def load(self, shards: Sequence[Shard]) -> CountRows:
         lead_in = self._lead_in(shards[0])
-        rows, features = np.hstack([lead_in, *map(self._positions, shards), _END])
+        # There is room for a boundary after each token, and pages that are never written cost no memory.
+        room = np.empty((2, lead_in.shape[1] + sum(2 * shard.tokens + 1 for shard in shards) + 1), np.int32)
+        filled = 0
+        for part in chain([lead_in], map(self._positions, shards), [_END]):
+            room[:, filled : filled + part.shape[1]] = part
+            filled += part.shape[1]
+        rows, features = room[0, :filled], room[1, :filled]
         starts, positions = index_by_row(rows, self.rows.shown + 1)
         fixed = (positions, features, *self._shape, self._column_of, lead_in.shape[1])
 
