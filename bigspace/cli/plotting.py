@@ -14,6 +14,7 @@ Output = Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="A .
 
 
 @app.command("map")
+@q.filtered
 def word_map(
     context: typer.Context,
     space: SpaceArgument,
@@ -30,10 +31,6 @@ def word_map(
     method: Annotated[str, typer.Option(metavar="NAME", help="mds, tsne or pca.")] = "mds",
     seed: q.Seed = 0,
     unreduced: q.Unreduced = False,
-    pos: q.Pos = None,
-    min_count: q.MinCount = None,
-    max_count: q.MaxCount = None,
-    among: q.Among = None,
 ) -> None:
     """A map on which similar words lie close together."""
     named = {"": q.given_words(context)} if words or word_file or not groups else {}
@@ -46,6 +43,7 @@ def word_map(
 
 
 @app.command()
+@q.filtered
 def graph(
     context: typer.Context,
     space: SpaceArgument,
@@ -55,10 +53,6 @@ def graph(
     n: q.Count = 25,
     links: Annotated[int, typer.Option(min=0, help="Join each word to this many of the nearest.")] = 3,
     unreduced: q.Unreduced = False,
-    pos: q.Pos = None,
-    min_count: q.MinCount = None,
-    max_count: q.MaxCount = None,
-    among: q.Among = None,
 ) -> None:
     """The neighbours of each WORD, and the links among them."""
     q.opened(context).plot_graph(q.given_words(context), output, n=n, links=links, **q.filters(context))

@@ -2,8 +2,10 @@
 
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
+from inspect import Parameter, signature
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -19,10 +21,12 @@ def _filter(text: str, metavar: str) -> Any:
     return typer.Option(help=text, metavar=metavar, rich_help_panel="Which words may be found")
 
 
-Pos = Annotated[str | None, _filter("Parts of speech, as in NOUN,ADJ or content.", "TAGS")]
-MinCount = Annotated[int | None, _filter("The lowest frequency.", "N")]
-MaxCount = Annotated[int | None, _filter("The highest frequency.", "N")]
-Among = Annotated[str | None, _filter("A list of candidates, a word a line.", "FILE")]
+FILTERS = {
+    "pos": Annotated[str | None, _filter("Parts of speech, as in NOUN,ADJ or content.", "TAGS")],
+    "min_count": Annotated[int | None, _filter("The lowest frequency.", "N")],
+    "max_count": Annotated[int | None, _filter("The highest frequency.", "N")],
+    "among": Annotated[str | None, _filter("A list of candidates, a word a line.", "FILE")],
+}
 
 Word = Annotated[str, typer.Argument(metavar="WORD")]
 Words = Annotated[list[str] | None, typer.Argument(metavar="WORD...", show_default=False)]
@@ -59,8 +63,22 @@ def opened(context: typer.Context) -> "bigspace.Space":
     return space.unreduced() if context.params.get("unreduced") else space
 
 
+def filtered(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the options that `filters` reads."""
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        command(**{name: value for name, value in given.items() if name not in FILTERS})
+
+    own = signature(command)
+    added = (Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in FILTERS.items())
+    run.__signature__ = own.replace(parameters=[*own.parameters.values(), *added])  # type: ignore[attr-defined]
+    run.__annotations__ = command.__annotations__ | FILTERS
+    return run
+
+
 def filters(context: typer.Context) -> dict[str, Any]:
-    given = {name: context.params.get(name) for name in ("pos", "min_count", "max_count", "among")}
+    given = {name: context.params.get(name) for name in FILTERS}
     return given | {"among": given["among"] and listed(context, given["among"])}
 
 

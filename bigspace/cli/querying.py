@@ -26,6 +26,7 @@ def info(space: SpaceArgument, form: FormatOption = Format.TABLE) -> None:
 
 
 @command()
+@q.filtered
 def neighbors(
     context: typer.Context,
     space: SpaceArgument,
@@ -35,16 +36,13 @@ def neighbors(
     metric: q.Metric = "cosine",
     unreduced: q.Unreduced = False,
     form: FormatOption = Format.TABLE,
-    pos: q.Pos = None,
-    min_count: q.MinCount = None,
-    max_count: q.MaxCount = None,
-    among: q.Among = None,
 ) -> None:
     """Print the words most similar to each WORD."""
     print_rows(q.opened(context).neighbors(q.given_words(context), n, metric=metric, **q.filters(context)), form)
 
 
 @command()
+@q.filtered
 def similarity(
     context: typer.Context,
     space: SpaceArgument,
@@ -54,10 +52,6 @@ def similarity(
     metric: q.Metric = "cosine",
     unreduced: q.Unreduced = False,
     form: FormatOption = Format.TABLE,
-    pos: q.Pos = None,
-    min_count: q.MinCount = None,
-    max_count: q.MaxCount = None,
-    among: q.Among = None,
 ) -> None:
     """Compare the first WORD with each of the others, with neighbour ranks."""
     opened, words = q.opened(context), q.given_words(context)
@@ -99,6 +93,7 @@ def pairs(
 
 
 @command()
+@q.filtered
 def thesaurus(
     context: typer.Context,
     space: SpaceArgument,
@@ -107,10 +102,6 @@ def thesaurus(
     metric: q.Metric = "cosine",
     unreduced: q.Unreduced = False,
     scheduler: SchedulerOption = None,
-    pos: q.Pos = None,
-    min_count: q.MinCount = None,
-    max_count: q.MaxCount = None,
-    among: q.Among = None,
 ) -> None:
     """Write the exact nearest neighbours of every word."""
     opened = q.opened(context)
@@ -120,6 +111,7 @@ def thesaurus(
 
 
 @command()
+@q.filtered
 def clusters(
     context: typer.Context,
     space: SpaceArgument,
@@ -131,10 +123,6 @@ def clusters(
     unreduced: q.Unreduced = False,
     scheduler: SchedulerOption = None,
     form: FormatOption = Format.TABLE,
-    pos: q.Pos = None,
-    min_count: q.MinCount = None,
-    max_count: q.MaxCount = None,
-    among: q.Among = None,
 ) -> None:
     """Sort some words, or else the whole vocabulary, into clusters."""
     opened, chosen = q.opened(context), q.given_words(context) if words or word_file else None

@@ -16,6 +16,7 @@ Composition = Annotated[str, typer.Option(metavar="NAME", help="weighted, additi
 
 
 @command()
+@q.filtered
 def analogy(
     context: typer.Context,
     space: SpaceArgument,
@@ -26,16 +27,13 @@ def analogy(
     method: Annotated[str, typer.Option(metavar="NAME", help="3cosmul or 3cosadd.")] = "3cosmul",
     unreduced: q.Unreduced = False,
     form: FormatOption = Format.TABLE,
-    pos: q.Pos = None,
-    min_count: q.MinCount = None,
-    max_count: q.MaxCount = None,
-    among: q.Among = None,
 ) -> None:
     """A is to B as C is to what?"""
     print_rows(q.opened(context).analogy(a, b, c, n, method=method, **q.filters(context)), form)
 
 
 @command()
+@q.filtered
 def phrase(
     context: typer.Context,
     space: SpaceArgument,
@@ -44,10 +42,6 @@ def phrase(
     method: Composition = "weighted",
     unreduced: q.Unreduced = False,
     form: FormatOption = Format.TABLE,
-    pos: q.Pos = None,
-    min_count: q.MinCount = None,
-    max_count: q.MaxCount = None,
-    among: q.Among = None,
 ) -> None:
     """Print the words nearest to a phrase or sentence."""
     print_rows(
@@ -88,6 +82,7 @@ def vector(
 
 
 @command()
+@q.filtered
 def infer(
     context: typer.Context,
     space: SpaceArgument,
@@ -99,16 +94,13 @@ def infer(
     n: q.Count = 10,
     unreduced: q.Unreduced = False,
     form: FormatOption = Format.TABLE,
-    pos: q.Pos = None,
-    min_count: q.MinCount = None,
-    max_count: q.MaxCount = None,
-    among: q.Among = None,
 ) -> None:
     """Print the neighbours of a new word, from sentences that use it."""
     print_rows(q.opened(context).infer_neighbors(word, q.given_words(context), n, **q.filters(context)), form)
 
 
 @command()
+@q.filtered
 def substitutes(
     context: typer.Context,
     space: SpaceArgument,
@@ -117,10 +109,6 @@ def substitutes(
     n: q.Count = 10,
     unreduced: q.Unreduced = False,
     form: FormatOption = Format.TABLE,
-    pos: q.Pos = None,
-    min_count: q.MinCount = None,
-    max_count: q.MaxCount = None,
-    among: q.Among = None,
 ) -> None:
     """Print words that could stand for WORD in a sentence."""
     del context.params["word"]  # it is read as in running text, and so never taken for a name
@@ -128,6 +116,7 @@ def substitutes(
 
 
 @command()
+@q.filtered
 def expand(
     context: typer.Context,
     space: SpaceArgument,
@@ -140,10 +129,6 @@ def expand(
     rounds: Annotated[int, typer.Option(min=1, help="The steps in which the list grows.")] = 5,
     unreduced: q.Unreduced = False,
     form: FormatOption = Format.TABLE,
-    pos: q.Pos = None,
-    min_count: q.MinCount = None,
-    max_count: q.MaxCount = None,
-    among: q.Among = None,
 ) -> None:
     """Grow a list of seed words into a lexicon."""
     print_rows(
@@ -153,6 +138,7 @@ def expand(
 
 
 @command()
+@q.filtered
 def reverse_association(
     context: typer.Context,
     space: SpaceArgument,
@@ -165,10 +151,6 @@ def reverse_association(
     window: q.Window = None,
     unreduced: q.Unreduced = False,
     form: FormatOption = Format.TABLE,
-    pos: q.Pos = None,
-    min_count: q.MinCount = None,
-    max_count: q.MaxCount = None,
-    among: q.Among = None,
 ) -> None:
     """Print what several words bring to mind together, as wheel, driver and bus do car."""
     options: dict[str, Any] = {"method": method, "measure": measure, "window": q.parse_window(window)}

@@ -13,6 +13,7 @@ command = partial(app.command, rich_help_panel="Contexts and text")
 
 
 @command()
+@q.filtered
 def collocates(
     context: typer.Context,
     space: SpaceArgument,
@@ -23,10 +24,6 @@ def collocates(
     window: q.Window = None,
     min_observed: q.MinObserved = 1,
     form: FormatOption = Format.TABLE,
-    pos: q.Pos = None,
-    min_count: q.MinCount = None,
-    max_count: q.MaxCount = None,
-    among: q.Among = None,
 ) -> None:
     """Print the words that occur near each WORD, with observed and expected frequencies."""
     options = {"measure": measure, "window": q.parse_window(window), "min_observed": min_observed}
@@ -49,6 +46,7 @@ def sketch(
 
 
 @command()
+@q.filtered
 def multiwords(
     context: typer.Context,
     space: SpaceArgument,
@@ -60,10 +58,6 @@ def multiwords(
     min_observed: q.MinObserved = 5,
     scheduler: SchedulerOption = None,
     form: FormatOption = Format.TABLE,
-    pos: q.Pos = None,
-    min_count: q.MinCount = None,
-    max_count: q.MaxCount = None,
-    among: q.Among = None,
 ) -> None:
     """Print the strongest pairs of adjacent content words (--pos any for all words)."""
     opened, filters = q.opened(context), q.filters(context)
@@ -75,6 +69,7 @@ def multiwords(
 
 
 @command()
+@q.filtered
 def associates(
     context: typer.Context,
     space: SpaceArgument,
@@ -84,10 +79,6 @@ def associates(
     window: q.Window = None,
     unreduced: q.Unreduced = False,
     form: FormatOption = Format.TABLE,
-    pos: q.Pos = None,
-    min_count: q.MinCount = None,
-    max_count: q.MaxCount = None,
-    among: q.Among = None,
 ) -> None:
     """Rank a word's collocates and neighbours together."""
     print_rows(

@@ -108,6 +108,7 @@ def _count(config: Config, corpus: ParsedCorpus, scale: float, output: Location)
         host="127.0.0.1",
         protocol="tcp",
         dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
         silence_logs=logging.CRITICAL,
     )
     with cluster, Client(cluster, set_as_default=False) as client:
