@@ -1,6 +1,7 @@
 """Writing a parsed corpus for other tools: as CoNLL-U, or as a sentence a line."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from bigspace.corpus.parsed import ParsedCorpus
 from bigspace.corpus.tokens import POSITION_COLUMNS
 from bigspace.errors import BigspaceError, unknown
 from bigspace.query.origin import find_corpus, refuse_overwriting_corpus
+from bigspace.query.parallel import spread
 from bigspace.store.location import Location, Path
 from bigspace.store.space import SpaceStore
 from bigspace.store.tables import create_file, refuse_overwriting
@@ -42,7 +44,7 @@ def export_corpus(corpus: Path, file: Path, to: str | None = None, *, unit: str 
     if target.exists() and not force:
         raise BigspaceError(f"{file} exists. Choose another name, or replace it with --force.")
     with create_file(file) as output:
-        for lines in WRITERS[to](_stretches(parsed), unit):
+        for lines in spread(partial(WRITERS[to], unit), _stretches(parsed)):
             output.write(lines.buffers()[2][: np.frombuffer(lines.buffers()[1], np.int32)[len(lines)]])
     return parsed.token_count
 
@@ -66,10 +68,11 @@ class Stretch(NamedTuple):
     begins: dict[str, np.ndarray]  # for each token, whether a document, paragraph or sentence begins with it
     ends_sentence: np.ndarray
     documents: pa.Table
+    sentences_before: int
 
 
 def _stretches(corpus: ParsedCorpus) -> Iterator[Stretch]:
-    last = dict.fromkeys(POSITION_COLUMNS, -1)
+    last, before = dict.fromkeys(POSITION_COLUMNS, -1), 0
     for shard in (shard for shard in corpus.shards if shard.tokens):
         table, documents = corpus.tokens(shard, [*POSITION_COLUMNS, *corpus.columns]), corpus.documents(shard)
         begins, changes = {}, np.zeros(len(table), bool)
@@ -80,25 +83,30 @@ def _stretches(corpus: ParsedCorpus) -> Iterator[Stretch]:
         starts, ends = np.append(np.flatnonzero(changes), len(table)), np.append(changes[1:], True)
         cuts = np.unique([*starts[np.searchsorted(starts, range(0, len(table), TOKENS_AT_A_TIME))], len(table)])
         for part in map(slice, cuts[:-1].tolist(), cuts[1:].tolist()):
-            yield Stretch(table[part], {unit: marks[part] for unit, marks in begins.items()}, ends[part], documents)
+            own = {unit: marks[part] for unit, marks in begins.items()}
+            yield Stretch(table[part], own, ends[part], documents, before)
+            before += int(own["sentence"].sum())
 
 
-def _spelled(table: pa.Table, column: str, spell: Callable[[str], str] | None = None) -> Any:
+def _spelled(table: pa.Table, column: str, spell: Callable[[pa.Array], pa.Array] | None = None) -> Any:
     """A column as plain strings, with _ for what is unset."""
     if column not in table.column_names:
         return "_"
     coded = table[column].chunk(0)
-    names = pa.array(map(spell, coded.dictionary.to_pylist()), pa.string()) if spell else coded.dictionary
+    names = spell(coded.dictionary) if spell else coded.dictionary
     return pc.if_else(pc.equal(names, ""), "_", names).take(coded.indices)
 
 
-def _text(stretches: Iterator[Stretch], unit: str) -> Iterator[pa.Array]:
-    def spell(name: str) -> str:
-        return (name if unit == "form" else name.lower()).replace(" ", "_")
+def _text(unit: str, stretch: Stretch) -> pa.Array:
+    def spell(names: pa.Array) -> pa.Array:
+        if unit != "form":
+            from bigspace.counting.coded import lower  # with numba, which the other exports do without
 
-    for table, _, ends, _ in stretches:
-        words = _spelled(table, "lemma" if unit == "lemma" else "form", spell)
-        yield pc.binary_join_element_wise(words, pc.if_else(ends, "\n", " "), "")
+            names = lower(names)
+        return pc.replace_substring(names, " ", "_")
+
+    words = _spelled(stretch.tokens, "lemma" if unit == "lemma" else "form", spell)
+    return pc.binary_join_element_wise(words, pc.if_else(stretch.ends_sentence, "\n", " "), "")
 
 
 def _document_comments(documents: pa.Table, keys: np.ndarray) -> list[str]:
@@ -110,40 +118,36 @@ def _document_comments(documents: pa.Table, keys: np.ndarray) -> list[str]:
     return comments
 
 
-def _conllu(stretches: Iterator[Stretch], _: str) -> Iterator[pa.Array]:
+def _conllu(_: str, stretch: Stretch) -> pa.Array:
+    table, begins, ends, documents, before = stretch
     join = pc.binary_join_element_wise
-    written = 0
-    for table, begins, ends, documents in stretches:
-        starts = np.flatnonzero(begins["sentence"])
-        numbers = np.arange(len(table)) + 1 - starts[np.cumsum(begins["sentence"]) - 1]
-        forms, space = _spelled(table, "form"), table["space"].chunk(0)
-        heads: Any = "_"
-        if "head" in table.column_names:
-            offsets = table["head"].to_numpy()
-            heads = pa.array(np.where(offsets == 0, 0, numbers + offsets)).cast(pa.string())
-        misc = pc.if_else(space, "_", "SpaceAfter=No")
-        if "entity" in table.column_names:
-            misc = join("NER=", _spelled(table, "entity"), pc.if_else(space, "", "|SpaceAfter=No"), "")
+    starts = np.flatnonzero(begins["sentence"])
+    numbers = np.arange(len(table)) + 1 - starts[np.cumsum(begins["sentence"]) - 1]
+    forms, space = _spelled(table, "form"), table["space"].chunk(0)
+    heads: Any = "_"
+    if "head" in table.column_names:
+        offsets = table["head"].to_numpy()
+        heads = pa.array(np.where(offsets == 0, 0, numbers + offsets)).cast(pa.string())
+    misc = pc.if_else(space, "_", "SpaceAfter=No")
+    if "entity" in table.column_names:
+        misc = join("NER=", _spelled(table, "entity"), pc.if_else(space, "", "|SpaceAfter=No"), "")
 
-        spaced = join(forms, pc.if_else(pc.and_not(space, ends), " ", ""), "")
-        sentences = pc.binary_join(pa.ListArray.from_arrays(np.append(starts, len(table)).astype(np.int32), spaced), "")
-        opening = table["document"].to_numpy()[begins["document"]]
-        above = pa.array(["", *_document_comments(documents, opening)], pa.string())
-        above = above.take(np.where(begins["document"], np.cumsum(begins["document"]), 0)[starts])
-        sentence_ids = pa.array(written + np.arange(len(starts)) + 1).cast(pa.string())
-        written += len(starts)
-        paragraph = pc.if_else(begins["paragraph"][starts], "# newpar\n", "")
-        comments = join(above, paragraph, "# sent_id = ", sentence_ids, "\n# text = ", sentences, "\n", "")
-        comments = pc.replace_with_mask(pa.repeat("", len(table)), pa.array(begins["sentence"]), comments)
+    spaced = join(forms, pc.if_else(pc.and_not(space, ends), " ", ""), "")
+    sentences = pc.binary_join(pa.ListArray.from_arrays(np.append(starts, len(table)).astype(np.int32), spaced), "")
+    opening = table["document"].to_numpy()[begins["document"]]
+    above = pa.array(["", *_document_comments(documents, opening)], pa.string())
+    above = above.take(np.where(begins["document"], np.cumsum(begins["document"]), 0)[starts])
+    sentence_ids = pa.array(before + np.arange(len(starts)) + 1).cast(pa.string())
+    paragraph = pc.if_else(begins["paragraph"][starts], "# newpar\n", "")
+    comments = join(above, paragraph, "# sent_id = ", sentence_ids, "\n# text = ", sentences, "\n", "")
+    comments = pc.replace_with_mask(pa.repeat("", len(table)), pa.array(begins["sentence"]), comments)
 
-        lemma, pos, tag = (_spelled(table, name) for name in ("lemma", "pos", "tag"))
-        if "tag" not in table.column_names:
-            pos, tag = tag, pos  # a corpus's own tags are not universal
-        relations = _spelled(table, "relation", lambda name: "root" if name == "ROOT" else name)
-        lines = join(
-            pa.array(numbers).cast(pa.string()), forms, lemma, pos, tag, "_", heads, relations, "_", misc, "\t"
-        )
-        yield join(comments, lines, pc.if_else(ends, "\n\n", "\n"), "")
+    lemma, pos, tag = (_spelled(table, name) for name in ("lemma", "pos", "tag"))
+    if "tag" not in table.column_names:
+        pos, tag = tag, pos  # a corpus's own tags are not universal
+    relations = _spelled(table, "relation", lambda names: pc.if_else(pc.equal(names, "ROOT"), "root", names))
+    lines = join(pa.array(numbers).cast(pa.string()), forms, lemma, pos, tag, "_", heads, relations, "_", misc, "\t")
+    return join(comments, lines, pc.if_else(ends, "\n\n", "\n"), "")
 
 
 WRITERS = {"conllu": _conllu, "text": _text}

@@ -159,17 +159,17 @@ class Surroundings:
     """The words around some tokens, within their sentences. Punctuation takes no place."""
 
     def __init__(self, words: Words, tokens: np.ndarray) -> None:
-        self.positions = np.flatnonzero(words.is_word)
-        self.places = np.searchsorted(self.positions, tokens)
-        starts = words.starts("sentence")
-        sentences = np.searchsorted(starts, tokens, "right")
-        self.first, self.stop = (np.searchsorted(self.positions, starts[ends]) for ends in (sentences - 1, sentences))
+        self.positions, starts = np.flatnonzero(words.is_word), words.starts("sentence")
+        words_before, sentences = offsets(words.is_word), words.unit_of("sentence")[tokens]
+        self.places = words_before[tokens]
+        self.first, self.stop = words_before[starts[sentences]], words_before[starts[sentences + 1]]
 
     def at(self, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each word at one of these distances (negative to the left): whose neighbour it is, and its token."""
-        places = self.places[:, None] + distances
-        inside = (places >= self.first[:, None]) & (places < self.stop[:, None])
-        return np.nonzero(inside)[0], self.positions[places[inside]]
+        left, right = self.first - self.places, self.stop - self.places
+        whose = [np.flatnonzero(left <= distance if distance < 0 else right > distance) for distance in distances]
+        places = [self.places[some] + distance for some, distance in zip(whose, distances, strict=True)]
+        return np.concatenate(whose), self.positions[np.concatenate(places)]
 
 
 def distances(window: Window) -> np.ndarray:

@@ -2,11 +2,12 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from contextvars import ContextVar
 from functools import cache, partial
+from operator import length_hint
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -17,9 +18,9 @@ MOST_THREADS = 16  # each holds a shard or a tile
 _in_task = ContextVar("in_task", default=False)  # a task has one core, so it starts no threads of its own
 
 
-def spread(function: Callable[[Any], T], items: Sequence[Any], client: Any = None) -> Generator[T, None, None]:
+def spread(function: Callable[[Any], T], items: Iterable[Any], client: Any = None) -> Generator[T, None, None]:
     """`function` of each item, in order. Only a few calls run ahead, so the caller may stop early."""
-    if client is None and (CORES == 1 or len(items) == 1 or _in_task.get()):
+    if client is None and (CORES == 1 or length_hint(items) == 1 or _in_task.get()):
         yield from map(function, items)
         return
     with ExitStack() as stack:

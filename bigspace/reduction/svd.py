@@ -96,7 +96,7 @@ def _direct_size(rank: int) -> int:
 def _exactly(
     runner: Runner, pieces: Sequence[Piece], size: int, shift: Shift | None, rank: int
 ) -> tuple[np.ndarray, Tall]:
-    parts = [partial(_gram, piece, size, shift and shift.by_row[piece.start : piece.stop]) for piece in pieces]
+    parts = [partial(_gram, piece, size, shift.by_row[piece.start : piece.stop] if shift else None) for piece in pieces]
     (gram,) = runner.sum_over("svd", parts)
     if shift:  # the last row and column belong to `by_row`
         gram = gram[:-1] - np.outer(shift.by_column, gram[-1])
