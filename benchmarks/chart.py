@@ -25,7 +25,7 @@ def main() -> None:
         label = f"{ratio:g}×  ({row['bigspace, s']} s against {row['Peer, s']} s)"
         axes.annotate(label, (ratio, place), (5, 0), textcoords="offset points", va="center")
     axes.set_yticks(places, [f"{row['Job']}\nagainst {row['Peer']}".replace("`", "") for row in rows])
-    axes.set(xlim=(0, 1.5 * max(ratios)), xlabel="Times as fast as the peer, on two cores, start-up included")
+    axes.set(xlim=(0, 1.75 * max(ratios)), xlabel="Times as fast as the peer, on two cores, start-up included")
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(PAGE.with_suffix(".png"), dpi=110)

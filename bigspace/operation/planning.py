@@ -20,7 +20,7 @@ from bigspace.reduction.product import PANEL
 from bigspace.stages import given_corpus, parse_location
 from bigspace.store.location import Location, Path
 
-# Measured on Wikipedia text with the default settings, on the machine that docs/clusters.md names.
+# Measured on Wikipedia text with a 5+5 window and PPMI, on a server core of an AMD EPYC.
 BYTES_PER_COUNT = 2.6
 BYTES_PER_SCORE = 4.7
 PARTIAL_BYTES_PER_WORD = 12
