@@ -52,19 +52,29 @@ def local_client(settings: ClusterConfig) -> Iterator[Client]:
         for_workers = DASK_ENVIRONMENT | dask.config.get("distributed.nanny.pre-spawn-environ")
         stack.enter_context(default_environment(for_workers))
         with interrupts_held():
-            cluster = LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                memory_limit=memory,
-                host="127.0.0.1",
-                dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
-                silence_logs=logging.CRITICAL,  # a task's error reaches the user once, from the client
-            )
-            stack.enter_context(cluster)
+            cluster = stack.enter_context(_start(workers, memory))
             client = stack.enter_context(Client(cluster, set_as_default=False))
         cluster.scheduler.http_application.add_application(_DashboardOnDemand(cluster.scheduler))
         yield client
+
+
+def _start(workers: int, memory: int, attempts: int = 3) -> LocalCluster:
+    try:
+        return LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            memory_limit=memory,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.CRITICAL,  # a task's error reaches the user once, from the client
+        )
+    except RuntimeError as error:  # Dask replaces a worker that dies, but not one that dies as it starts
+        if attempts > 1:
+            return _start(workers, memory, attempts - 1)
+        raise BigspaceError(
+            f"The workers do not start ({error.__cause__ or error}). If memory is short, lower --workers."
+        ) from None
 
 
 class _DashboardOnDemand(Application):
