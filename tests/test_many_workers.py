@@ -40,6 +40,13 @@ def test_products_and_sums_equal_scipys(many):
     np.testing.assert_allclose(panel.map(lambda n, chunk: n * chunk.sum(0), 3).total(), 3 * dense.sum(0), rtol=1e-5)
 
 
+def test_a_product_too_large_for_memory_is_the_same(many):
+    runner = many(2)
+    runner.task_memory = 1000
+    product = BlockedMatrix.spread(runner, pieces(12), 500).times(Tall.make(runner, 500, uniform, 1, 150), 150)
+    np.testing.assert_allclose(np.vstack(product.gather()), SPARSE @ uniform(1, 150, 0, 500), rtol=1e-5)
+
+
 def test_twice_the_workers_need_about_twice_the_tasks(many, client, monkeypatch):
     def tasks(slots):
         runner, submitted = many(slots), []

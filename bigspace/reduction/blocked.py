@@ -138,17 +138,23 @@ class BlockedMatrix:
 
     def times(self, dense: Tall, columns: int) -> Tall:
         """A times `dense`, a panel at a time, so that no worker holds all of `dense`."""
-        panels = []
+        runner, panels = self.runner, []
+        homes = [share.home for share in self.shares for _ in share.pieces]
+        # What Dask may have to spill is held piece by piece, or it would be read back whole for each.
+        may_spill = 4 * columns * self.shares[-1].pieces[-1].stop / len(self.shares) > runner.task_memory / 2
         for first in range(0, columns, PANEL):
             panel = dense.scale_columns(np.ones(min(PANEL, columns - first)), first)
-            panels.append(self._on_shares(_times, chunks=list(self._in_bands(panel).chunks)))
-            self.runner.wait(panels[-1])
-        homes, chunks = [], []
-        for number, share in enumerate(self.shares):
-            for position in range(len(share.pieces)):
-                mine = [results[number] for results in panels]
-                chunks.append(self.runner.submit(_side_by_side, position, columns, on=share.home, panels=mine))
-                homes.append(share.home)
+            products = zip(self.shares, self._on_shares(_times, chunks=list(self._in_bands(panel).chunks)), strict=True)
+            places = [(product, position) for share, product in products for position in range(len(share.pieces))]
+            if may_spill:
+                pairs = zip(places, homes, strict=True)
+                places = [(runner.submit(_alone, at, on=home, parts=product), 0) for (product, at), home in pairs]
+            runner.wait(list({product for product, _ in places}))
+            panels.append(places)
+        chunks = [
+            runner.submit(_side_by_side, places[0][1], columns, on=home, panels=[product for product, _ in places])
+            for home, places in zip(homes, zip(*panels, strict=True), strict=True)
+        ]
         bounds = [0, *(piece.stop for share in self.shares for piece in share.pieces)]
         return Tall(self.runner, bounds, homes, chunks)
 
@@ -195,6 +201,10 @@ def _gram_times(
 
 def _rows(start: int, stop: int, matrix: np.ndarray) -> np.ndarray:
     return matrix[start:stop]
+
+
+def _alone(position: int, parts: Sequence[np.ndarray]) -> list[np.ndarray]:
+    return [parts[position]]
 
 
 def _side_by_side(position: int, columns: int, panels: Sequence[Sequence[np.ndarray]]) -> np.ndarray:

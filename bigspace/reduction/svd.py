@@ -69,7 +69,7 @@ def svd(job: Job, *, centred: bool = False) -> Reduced:
 
     kept = values[settings.skip : wanted]
     short = short.scale_columns(np.ones(len(kept)), settings.skip)
-    long = matrix.times(short, len(kept)).scale_columns(1 / kept)
+    long = matrix.times(short.scale_columns(1 / kept), len(kept))
     left, right = (short, long) if wide else (long, short)
     weights = _signs(left) * kept**settings.power
     if not np.all((np.abs(weights) > 1e-18) & (np.abs(weights) < 1e18)):
